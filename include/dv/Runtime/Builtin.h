@@ -1,0 +1,70 @@
+// The functions built into the runtime: the evaluator of each `core` op, and
+// the host ops. The compiler folds constants by calling the same ones.
+
+#ifndef DV_RUNTIME_BUILTIN_H
+#define DV_RUNTIME_BUILTIN_H
+
+#include "dv/Runtime/Tensor.h"
+
+#include <any>
+#include <map>
+#include <optional>
+#include <variant>
+
+namespace dv::rt {
+
+/// Booleans and element types are integers; enumerations are their names.
+using Attribute = std::variant<int64_t, double, std::string,
+                               std::vector<int64_t>, std::vector<std::string>>;
+using Attributes = std::map<std::string, Attribute, std::less<>>;
+
+/// One call of a builtin.
+struct Call {
+  const Attributes &attributes;
+  std::span<const TensorType> resultTypes;
+  std::vector<Tensor> inputs;
+  /// The op's `index` operands. Those of a `core` op end with the dynamic
+  /// extents of its result.
+  std::vector<int64_t> indices;
+  /// Nothing else will look at the first input's elements.
+  bool mayOverwrite = false;
+  /// Kept between calls of one instruction, for a compiled pattern or the like.
+  std::any *cache = nullptr;
+  std::vector<Tensor> results;
+
+  template <typename T>
+  T get(std::string_view name, std::optional<T> fallback = {}) const {
+    auto found = attributes.find(name);
+    if (found == attributes.end() && fallback)
+      return *fallback;
+    if (found == attributes.end() || !std::holds_alternative<T>(found->second))
+      fail("the attribute '", name, "' is missing or has the wrong type");
+    return std::get<T>(found->second);
+  }
+
+  const Tensor &input(size_t position) const;
+  /// The shape of a `core` op's result.
+  Shape getResultShape() const;
+  /// Adds a `core` op's result, with undefined elements.
+  Tensor allocateResult();
+  /// Adds a result that starts as the first input, copying it if need be.
+  Tensor reuseInput();
+};
+
+using Builtin = void (*)(Call &);
+
+/// `core.dot`, `StringLower` and so on; null if there is none.
+Builtin findBuiltin(std::string_view name);
+
+/// Makes the resource that the TensorFlow op `kind` would.
+Tensor createTable(std::string_view kind, const Attributes &attributes);
+
+/// The arithmetic of `core.extent`, in the order of its cases.
+enum class ExtentFn : uint8_t { Add, Sub, Mul, FloorDiv, Min, Max, Eq, Lt };
+
+/// Fails on overflow. Division by zero gives zero, which suits empty tensors.
+int64_t applyExtentFn(ExtentFn fn, int64_t a, int64_t b);
+
+} // namespace dv::rt
+
+#endif // DV_RUNTIME_BUILTIN_H

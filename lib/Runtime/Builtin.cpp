@@ -1,0 +1,69 @@
+// Finding and calling builtins.
+
+#include "BuiltinTable.h"
+
+#include <algorithm>
+
+using namespace dv::rt;
+
+const Tensor &Call::input(size_t position) const {
+  if (position >= inputs.size())
+    fail("input ", position, " is missing");
+  return inputs[position];
+}
+
+Shape Call::getResultShape() const {
+  Shape shape = resultTypes[0].shape;
+  size_t next = indices.size() - std::ranges::count(shape, kDynamic);
+  for (int64_t &extent : shape)
+    if (extent == kDynamic)
+      extent = indices.at(next++);
+  return shape;
+}
+
+Tensor Call::allocateResult() {
+  return results.emplace_back(
+      Tensor::allocate(resultTypes[0].dtype, getResultShape()));
+}
+
+Tensor Call::reuseInput() {
+  return results.emplace_back(mayOverwrite ? input(0) : input(0).clone());
+}
+
+Builtin dv::rt::findBuiltin(std::string_view name) {
+  static const BuiltinTable table = [] {
+    BuiltinTable all;
+    addElementwiseBuiltins(all);
+    addMovementBuiltins(all);
+    addIndexingBuiltins(all);
+    addReductionBuiltins(all);
+    addStringBuiltins(all);
+    addTableBuiltins(all);
+    addRaggedBuiltins(all);
+    addPartitionBuiltins(all);
+    return all;
+  }();
+  auto found = table.find(name);
+  return found == table.end() ? nullptr : found->second;
+}
+
+int64_t dv::rt::applyExtentFn(ExtentFn fn, int64_t a, int64_t b) {
+  int64_t result = 0;
+  bool overflow = false;
+  switch (fn) {
+  case ExtentFn::Add: overflow = __builtin_add_overflow(a, b, &result); break;
+  case ExtentFn::Sub: overflow = __builtin_sub_overflow(a, b, &result); break;
+  case ExtentFn::Mul: overflow = __builtin_mul_overflow(a, b, &result); break;
+  case ExtentFn::FloorDiv:
+    if (b == 0 || b == -1)
+      return applyExtentFn(ExtentFn::Mul, a, b);
+    return a / b - (a % b != 0 && (a < 0) != (b < 0));
+  case ExtentFn::Min: return std::min(a, b);
+  case ExtentFn::Max: return std::max(a, b);
+  case ExtentFn::Eq: return a == b;
+  case ExtentFn::Lt: return a < b;
+  }
+  if (overflow)
+    fail("shape arithmetic on ", a, " and ", b, " overflows");
+  return result;
+}

@@ -1,0 +1,293 @@
+// The interpreter of plans.
+
+#include "dv/Runtime/Instance.h"
+
+#include "Device.h"
+#include "Numeric.h"
+
+#include <algorithm>
+#include <mutex>
+
+using namespace dv::rt;
+
+namespace {
+
+struct Register {
+  Tensor tensor;
+  int64_t index = 0;
+};
+
+/// What an instruction works out on its first run.
+struct Prepared {
+  Builtin builtin = nullptr;
+  std::any cache;
+};
+
+/// A program straight from the compiler may borrow from a checkpoint, whose
+/// tensors start at any byte.
+Program alignConstants(Program program) {
+  for (Tensor &constant : program.constants)
+    if (size_t width = getWidth(constant.getDType());
+        width != 0 &&
+        reinterpret_cast<uintptr_t>(constant.getBytes()) % width != 0)
+      constant = constant.clone();
+  return program;
+}
+
+std::string fillMessage(std::string text, std::span<const int64_t> values) {
+  for (int64_t value : values)
+    if (size_t hole = text.find("{}"); hole != std::string::npos)
+      text.replace(hole, 2, std::to_string(value));
+  return text;
+}
+
+} // namespace
+
+class Instance::Interpreter {
+public:
+  Interpreter(Program loaded, unsigned threads)
+      : program(alignConstants(std::move(loaded))) {
+    bool cuda =
+        program.target == Target::Cuda || program.target == Target::CudaSim;
+    device =
+        cuda ? createCudaDevice(program) : createCpuDevice(program, threads);
+    for (const Global &global : program.globals) {
+      if (!global.tableKind.empty())
+        globals.push_back(createTable(global.tableKind, global.attributes));
+      else if (global.initial >= 0)
+        globals.push_back(program.constants.at(global.initial));
+      else
+        globals.emplace_back();
+    }
+    for (const Function &initializer : program.initializers)
+      run(initializer, {});
+  }
+
+  std::vector<Tensor> run(const Function &function,
+                          std::vector<Tensor> inputs) {
+    std::lock_guard lock(mutex);
+    registers.assign(function.registerCount, {});
+    for (size_t i = 0; i < inputs.size(); ++i)
+      registers[function.body.arguments[i]].tensor = std::move(inputs[i]);
+    try {
+      execute(function.body);
+    } catch (...) {
+      // An earlier kernel's fault is the cause, and must not reach the next
+      // request.
+      registers.clear();
+      device->checkFaults();
+      throw;
+    }
+    std::vector<Tensor> outputs = getTensors(function.body.yields);
+    registers.clear();
+    device->checkFaults();
+    return outputs;
+  }
+
+  const Program program;
+
+private:
+  void execute(const Block &block) {
+    for (const Instruction &instruction : block.instructions) {
+      bool last = &instruction == &block.instructions.back();
+      try {
+        execute(instruction, last ? nullptr : &instruction + 1);
+      } catch (const NodeError &) {
+        throw;
+      } catch (const std::bad_alloc &) {
+        throw NodeError(join(instruction.node, ": out of memory"));
+      } catch (const std::exception &error) {
+        throw NodeError(join(instruction.node, ": ", error.what()));
+      }
+      for (uint32_t released : instruction.releases)
+        registers[released].tensor = {};
+    }
+  }
+
+  void execute(const Instruction &op, const Instruction *next) {
+    auto tensor = [&]() -> const Tensor & {
+      return registers[op.tensors[0]].tensor;
+    };
+    auto index = [&](size_t i) { return registers[op.indices[i]].index; };
+    auto result = [&]() -> Register & { return registers[op.results[0]]; };
+    switch (op.opcode) {
+    case Opcode::Constant:
+      result().tensor = program.constants.at(op.immediate);
+      return;
+    case Opcode::Integer: result().index = op.immediate; return;
+    case Opcode::Extent:
+      result().index = applyExtentFn(static_cast<ExtentFn>(op.immediate),
+                                     index(0), index(1));
+      return;
+    case Opcode::Dim: result().index = tensor().dim(op.immediate); return;
+    case Opcode::Extract:
+      widen<int64_t>(tensor(), {&result().index, 1}, op.immediate);
+      return;
+    case Opcode::Require:
+      if (index(0) == 0)
+        fail(fillMessage(
+            op.text,
+            std::span<const int64_t>(getIndices(op.indices)).subspan(1)));
+      return;
+    case Opcode::Move: return move(op.tensors, op.results);
+    case Opcode::Load:
+      if (!globals.at(op.immediate))
+        fail("the variable '", program.globals[op.immediate].name,
+             "' has no value yet");
+      result().tensor = globals[op.immediate];
+      return;
+    case Opcode::Store:
+      // A value computed from a bad index must not become state.
+      device->checkFaults();
+      globals.at(op.immediate) = tensor();
+      return;
+    case Opcode::Call: return call(op, next);
+    case Opcode::Launch: return launch(op);
+    case Opcode::Upload: result().tensor = device->upload(tensor()); return;
+    case Opcode::Download: result().tensor = device->download(tensor()); return;
+    case Opcode::If: {
+      const Block &taken = op.blocks.at(index(0) ? 0 : 1);
+      execute(taken);
+      return move(taken.yields, op.results);
+    }
+    case Opcode::While: return loop(op);
+    }
+    fail("unknown instruction");
+  }
+
+  void loop(const Instruction &op) {
+    const Block &before = op.blocks.at(0), &after = op.blocks.at(1);
+    auto forwarded = std::span(before.yields).subspan(1);
+    move(op.tensors, before.arguments);
+    for (execute(before); registers[before.yields[0]].index; execute(before)) {
+      move(forwarded, after.arguments);
+      execute(after);
+      move(after.yields, before.arguments);
+    }
+    move(forwarded, op.results);
+  }
+
+  /// Whether `op` holds the last use of its first input's elements. A variable
+  /// does not count as a use if the next instruction replaces its value.
+  bool mayOverwrite(const Instruction &op, const Instruction *next) const {
+    if (op.tensors.empty() || !std::ranges::count(op.releases, op.tensors[0]) ||
+        std::ranges::count(op.tensors, op.tensors[0]) > 1)
+      return false;
+    const auto &buffer = registers[op.tensors[0]].tensor.getBuffer();
+    bool replaced = next && next->opcode == Opcode::Store &&
+                    next->tensors == op.results &&
+                    globals[next->immediate].getBuffer() == buffer;
+    return buffer->writable && buffer.use_count() == 1 + replaced;
+  }
+
+  void call(const Instruction &op, const Instruction *next) {
+    Prepared &state = prepared[&op];
+    if (!state.builtin)
+      state.builtin = findBuiltin(op.text);
+    if (!state.builtin)
+      fail("this runtime has no builtin ", op.text, "; use a newer dv");
+    Call call{op.attributes, op.resultTypes};
+    call.mayOverwrite = mayOverwrite(op, next);
+    call.inputs = getTensors(op.tensors);
+    call.indices = getIndices(op.indices);
+    call.cache = &state.cache;
+    state.builtin(call);
+    for (size_t i = 0; i < op.results.size(); ++i) {
+      // Generated kernels trust static extents.
+      const Shape &shape = call.results.at(i).getShape();
+      if (!op.resultTypes[i].admits(shape))
+        fail("the result has the shape ", toString(shape), ", not ",
+             toString(op.resultTypes[i].shape));
+      registers[op.results[i]].tensor = std::move(call.results[i]);
+    }
+  }
+
+  void launch(const Instruction &op) {
+    Call call{op.attributes, op.resultTypes};
+    call.indices = getIndices(op.indices);
+    Tensor result =
+        device->allocate(op.resultTypes[0].dtype, call.getResultShape());
+    arguments.clear();
+    auto pass = [&](const Tensor &tensor) {
+      arguments.push_back(reinterpret_cast<uint64_t>(tensor.getBytes()));
+      arguments.insert(arguments.end(), tensor.getShape().begin(),
+                       tensor.getShape().end());
+    };
+    for (uint32_t input : op.tensors)
+      pass(registers[input].tensor);
+    size_t extents = std::ranges::count(op.resultTypes[0].shape, kDynamic);
+    arguments.insert(arguments.end(), call.indices.begin(),
+                     call.indices.end() - static_cast<ptrdiff_t>(extents));
+    pass(result);
+    if (result.size() != 0)
+      device->launch(op, arguments, result.size());
+    registers[op.results[0]].tensor = std::move(result);
+  }
+
+  /// Sets all of `to` at once, since a loop may permute its values.
+  void move(std::span<const uint32_t> from, std::span<const uint32_t> to) {
+    std::vector<Register> values;
+    for (uint32_t source : from)
+      values.push_back(registers[source]);
+    for (size_t i = 0; i < to.size(); ++i)
+      registers[to[i]] = std::move(values[i]);
+  }
+
+  std::vector<Tensor> getTensors(const Registers &numbers) const {
+    std::vector<Tensor> tensors;
+    for (uint32_t number : numbers)
+      tensors.push_back(registers[number].tensor);
+    return tensors;
+  }
+
+  std::vector<int64_t> getIndices(const Registers &numbers) const {
+    std::vector<int64_t> indices;
+    for (uint32_t number : numbers)
+      indices.push_back(registers[number].index);
+    return indices;
+  }
+
+  std::mutex mutex;
+  // Declared before every tensor that it may have allocated.
+  std::unique_ptr<Device> device;
+  std::vector<Tensor> globals;
+  std::vector<Register> registers;
+  std::vector<uint64_t> arguments;
+  std::unordered_map<const Instruction *, Prepared> prepared;
+};
+
+Instance::Instance(Program program, unsigned threads)
+    : interpreter(std::make_unique<Interpreter>(std::move(program), threads)) {}
+
+Instance::~Instance() = default;
+
+const Function &Instance::getEntry(std::string_view name) const {
+  const std::vector<Function> &entries = interpreter->program.entries;
+  if (name.empty() && entries.size() == 1)
+    return entries[0];
+  if (name.empty())
+    name = "serving_default";
+  std::string names;
+  for (const Function &entry : entries) {
+    if (entry.name == name)
+      return entry;
+    names += join(names.empty() ? "" : ", ", entry.name);
+  }
+  fail("there is no entry '", name, "'; the model has: ", names);
+}
+
+std::vector<Tensor> Instance::run(const Function &entry,
+                                  std::vector<Tensor> inputs) {
+  if (inputs.size() != entry.inputs.size())
+    fail("'", entry.name, "' takes ", entry.inputs.size(), " inputs, not ",
+         inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto &[name, type] = entry.inputs[i];
+    if (inputs[i].getDType() != type.dtype ||
+        !type.admits(inputs[i].getShape()))
+      fail("the input '", name, "' must be ", getName(type.dtype),
+           toString(type.shape), ", not ", getName(inputs[i].getDType()),
+           toString(inputs[i].getShape()));
+  }
+  return interpreter->run(entry, std::move(inputs));
+}

@@ -1,0 +1,264 @@
+// The .dvm format, which docs/formats.md describes.
+
+#include "dv/Runtime/Program.h"
+
+#include <bit>
+#include <cstring>
+#include <fcntl.h>
+#include <fstream>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+using namespace dv::rt;
+
+static_assert(std::endian::native == std::endian::little);
+
+namespace {
+
+constexpr std::string_view kMagic = "\x89"
+                                    "DVM\r\n\x1a\n";
+constexpr uint64_t kAlignment = 64;
+
+struct Header {
+  char magic[8];
+  uint32_t version;
+  uint32_t programChecksum;
+  uint64_t programBytes;
+  uint64_t fileBytes;
+};
+
+uint64_t align(uint64_t offset) {
+  return (offset + kAlignment - 1) / kAlignment * kAlignment;
+}
+
+uint32_t checksum(std::string_view bytes) {
+  return crc32_z(0, reinterpret_cast<const Bytef *>(bytes.data()),
+                 bytes.size());
+}
+
+/// Passes the stored fields of `value` to `io`. Reader and writer share this
+/// list, so they cannot disagree.
+template <typename IO, typename T>
+void visitFields(IO &io, T &value) {
+  using Plain = std::remove_const_t<T>;
+  if constexpr (std::is_same_v<Plain, TensorType>)
+    io(value.dtype, value.shape);
+  else if constexpr (std::is_same_v<Plain, Block>)
+    io(value.arguments, value.instructions, value.yields);
+  else if constexpr (std::is_same_v<Plain, Instruction>)
+    io(value.opcode, value.node, value.text, value.immediate, value.attributes,
+       value.tensors, value.indices, value.results, value.resultTypes,
+       value.releases, value.faults, value.blocks);
+  else if constexpr (std::is_same_v<Plain, Port>)
+    io(value.name, value.type);
+  else if constexpr (std::is_same_v<Plain, Function>)
+    io(value.name, value.inputs, value.outputs, value.registerCount,
+       value.body);
+  else if constexpr (std::is_same_v<Plain, Global>)
+    io(value.name, value.initial, value.tableKind, value.attributes);
+  else if constexpr (std::is_same_v<Plain, Kernel>)
+    io(value.symbol, value.cost);
+  else if constexpr (std::is_same_v<Plain, Image>)
+    io(value.architecture, value.bytes);
+  else
+    io(value.target, value.constants, value.globals, value.kernels,
+       value.images, value.initializers, value.entries);
+}
+
+class Writer {
+public:
+  template <typename... Fields>
+  void operator()(const Fields &...fields) {
+    (put(fields), ...);
+  }
+
+  std::string bytes;
+  uint64_t weightBytes = 0;
+
+private:
+  template <typename T>
+  void put(const T &value) {
+    if constexpr (std::is_scalar_v<T>)
+      bytes.append(reinterpret_cast<const char *>(&value), sizeof value);
+    else
+      visitFields(*this, value);
+  }
+  void put(const std::string &text) {
+    put(uint64_t{text.size()});
+    bytes += text;
+  }
+  template <typename T>
+  void put(const std::vector<T> &items) {
+    put(uint64_t{items.size()});
+    for (const T &item : items)
+      put(item);
+  }
+  void put(const Attributes &attributes) {
+    put(uint64_t{attributes.size()});
+    for (const auto &[name, value] : attributes) {
+      (*this)(name, static_cast<uint8_t>(value.index()));
+      std::visit(*this, value);
+    }
+  }
+  void put(const Tensor &tensor) {
+    (*this)(tensor.getDType(), tensor.getShape());
+    if (tensor.getDType() == DType::String) {
+      put(std::vector(tensor.strings().begin(), tensor.strings().end()));
+      return;
+    }
+    put(weightBytes);
+    weightBytes += align(tensor.getByteSize());
+  }
+};
+
+class Reader {
+public:
+  Reader(std::string_view bytes, std::string_view weights,
+         std::shared_ptr<const void> mapping)
+      : bytes(bytes), weights(weights), mapping(std::move(mapping)) {}
+
+  template <typename... Fields>
+  void operator()(Fields &...fields) {
+    (get(fields), ...);
+  }
+
+private:
+  std::string_view take(uint64_t count) {
+    if (count > bytes.size())
+      fail("its program ends early");
+    std::string_view taken = bytes.substr(0, count);
+    bytes.remove_prefix(count);
+    return taken;
+  }
+  template <typename T>
+  T read() {
+    T value{};
+    get(value);
+    return value;
+  }
+
+  template <typename T>
+  void get(T &value) {
+    if constexpr (std::is_scalar_v<T>)
+      std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    else
+      visitFields(*this, value);
+  }
+  void get(std::string &text) { text = take(read<uint64_t>()); }
+  template <typename T>
+  void get(std::vector<T> &items) {
+    for (auto count = read<uint64_t>(); count > 0; --count)
+      get(items.emplace_back());
+  }
+  template <size_t Index = 0>
+  Attribute readAlternative(size_t index) {
+    if constexpr (Index == std::variant_size_v<Attribute>)
+      fail("an attribute has an unknown type");
+    else if (index == Index)
+      return read<std::variant_alternative_t<Index, Attribute>>();
+    else
+      return readAlternative<Index + 1>(index);
+  }
+  void get(Attributes &attributes) {
+    for (auto count = read<uint64_t>(); count > 0; --count) {
+      auto name = read<std::string>();
+      attributes[name] = readAlternative(read<uint8_t>());
+    }
+  }
+  void get(Tensor &tensor) {
+    auto [dtype, shape] = read<TensorType>();
+    if (dtype == DType::String) {
+      tensor = Tensor::fromStrings(shape, read<std::vector<std::string>>());
+      return;
+    }
+    auto offset = read<uint64_t>();
+    if (offset > weights.size() ||
+        countElements(shape) * getWidth(dtype) > weights.size() - offset)
+      fail("a constant lies past the end of the file");
+    tensor = Tensor::borrow(dtype, shape, weights.data() + offset, mapping);
+  }
+
+  std::string_view bytes, weights;
+  std::shared_ptr<const void> mapping;
+};
+
+struct Mapping {
+  explicit Mapping(const std::string &path) {
+    int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+      fail(std::strerror(errno));
+    struct stat status{};
+    size = fstat(file, &status) == 0 ? status.st_size : 0;
+    data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
+    close(file);
+    if (data == MAP_FAILED)
+      fail("it is empty or not a regular file");
+  }
+  Mapping(const Mapping &) = delete;
+  Mapping &operator=(const Mapping &) = delete;
+  ~Mapping() { munmap(data, size); }
+
+  void *data;
+  size_t size;
+};
+
+Program parse(const std::shared_ptr<Mapping> &mapping) {
+  std::string_view file(static_cast<char *>(mapping->data), mapping->size);
+  if (file.size() < sizeof(Header) || !file.starts_with(kMagic))
+    fail("it is not a .dvm file");
+  Header header{};
+  std::memcpy(&header, file.data(), sizeof header);
+  if (header.version == 0 || header.version > kFormatVersion)
+    fail("it has format version ", header.version, " and this dv reads up to ",
+         kFormatVersion, "; use a newer dv, or compile the model again");
+  if (header.fileBytes != file.size())
+    fail("it has ", file.size(), " bytes and should have ", header.fileBytes);
+  std::string_view bytes = file.substr(sizeof header, header.programBytes);
+  uint64_t weightsStart = align(sizeof header + bytes.size());
+  if (checksum(bytes) != header.programChecksum || weightsStart > file.size())
+    fail("it is damaged: the program's checksum does not match");
+  Program program;
+  Reader(bytes, file.substr(weightsStart), mapping)(program);
+  return program;
+}
+
+} // namespace
+
+void dv::rt::writeProgram(const Program &program,
+                          const std::function<void(std::string_view)> &write) {
+  Writer writer;
+  writer(program);
+  uint64_t programEnd = sizeof(Header) + writer.bytes.size();
+  Header header{.version = kFormatVersion,
+                .programChecksum = checksum(writer.bytes),
+                .programBytes = writer.bytes.size(),
+                .fileBytes = align(programEnd) + writer.weightBytes};
+  kMagic.copy(header.magic, sizeof header.magic);
+
+  auto padAfter = [&](uint64_t size) {
+    write(std::string(align(size) - size, '\0'));
+  };
+  write({reinterpret_cast<const char *>(&header), sizeof header});
+  write(writer.bytes);
+  padAfter(programEnd);
+  for (const Tensor &tensor : program.constants) {
+    write({tensor.getBytes(), tensor.getByteSize()});
+    padAfter(tensor.getByteSize());
+  }
+}
+
+Program dv::rt::readProgram(const std::string &path) {
+  try {
+    return parse(std::make_shared<Mapping>(path));
+  } catch (const Error &error) {
+    fail("cannot load '", path, "': ", error.what());
+  }
+}
+
+bool dv::rt::isProgramFile(const std::string &path) {
+  std::string start(kMagic.size(), '\0');
+  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  return start == kMagic;
+}

@@ -1,0 +1,111 @@
+// Copying rectangular parts of tensors of any element type.
+
+#include "Strided.h"
+
+#include <algorithm>
+#include <cstring>
+
+using namespace dv::rt;
+
+View::View(const Tensor &tensor) : tensor(tensor), strides(tensor.getRank()) {
+  int64_t stride = 1;
+  for (int64_t axis = tensor.getRank(); axis-- > 0;) {
+    strides[axis] = stride;
+    stride *= tensor.dim(axis);
+  }
+}
+
+void View::skip(int64_t axis, int64_t start, int64_t step) {
+  offset += start * strides.at(axis);
+  // A step longer than the axis is never taken, and might overflow.
+  bool taken = step < tensor.dim(axis) && step > -tensor.dim(axis);
+  strides[axis] *= taken ? step : 0;
+}
+
+static void checkInside(const View &view, const Shape &shape) {
+  int64_t lowest = view.offset, highest = view.offset;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    int64_t reach = (shape[axis] - 1) * view.strides.at(axis);
+    (reach < 0 ? lowest : highest) += reach;
+  }
+  if (lowest < 0 || highest >= view.tensor.size())
+    fail("a block of shape ", toString(shape),
+         " does not fit in a tensor of shape ",
+         toString(view.tensor.getShape()));
+}
+
+template <size_t Width>
+static void copyBytes(const char *from, int64_t fromStep, char *to,
+                      int64_t toStep, int64_t count) {
+  constexpr auto width = static_cast<int64_t>(Width);
+  for (int64_t i = 0; i < count; ++i)
+    std::memcpy(to + i * toStep * width, from + i * fromStep * width, Width);
+}
+
+static void copyRow(const Tensor &from, int64_t fromOffset, int64_t fromStep,
+                    const Tensor &to, int64_t toOffset, int64_t toStep,
+                    int64_t count) {
+  if (from.getDType() != to.getDType())
+    fail("expected ", getName(to.getDType()), ", got ",
+         getName(from.getDType()));
+  if (to.getDType() == DType::String) {
+    for (int64_t i = 0; i < count; ++i)
+      to.strings()[toOffset + i * toStep] =
+          from.strings()[fromOffset + i * fromStep];
+    return;
+  }
+  size_t width = getWidth(to.getDType());
+  const char *source = from.getBytes() + fromOffset * width;
+  char *target = to.getBytes() + toOffset * width;
+  if (fromStep == 1 && toStep == 1) {
+    std::copy_n(source, count * width, target);
+    return;
+  }
+  auto copy = width == 1   ? copyBytes<1>
+              : width == 2 ? copyBytes<2>
+              : width == 4 ? copyBytes<4>
+              : width == 8 ? copyBytes<8>
+                           : copyBytes<16>;
+  copy(source, fromStep, target, toStep, count);
+}
+
+void dv::rt::copyView(const View &from, const View &to, const Shape &shape) {
+  if (countElements(shape) == 0)
+    return;
+  checkInside(from, shape);
+  checkInside(to, shape);
+  if (shape.empty())
+    return copyElements(from.tensor, from.offset, to.tensor, to.offset, 1);
+  size_t last = shape.size() - 1;
+  forEachPosition(std::span(shape).first(last), [&](const Shape &position) {
+    int64_t source = from.offset, target = to.offset;
+    for (size_t axis = 0; axis < last; ++axis) {
+      source += position[axis] * from.strides[axis];
+      target += position[axis] * to.strides[axis];
+    }
+    copyRow(from.tensor, source, from.strides[last], to.tensor, target,
+            to.strides[last], shape[last]);
+  });
+}
+
+void dv::rt::copyElements(const Tensor &from, int64_t fromOffset,
+                          const Tensor &to, int64_t toOffset, int64_t count) {
+  if (fromOffset < 0 || toOffset < 0 || fromOffset + count > from.size() ||
+      toOffset + count > to.size())
+    fail("a tensor has too few elements");
+  copyRow(from, fromOffset, 1, to, toOffset, 1, count);
+}
+
+void dv::rt::fill(const Tensor &to, const Tensor &value) {
+  if (value.size() != 1)
+    fail("expected a scalar, got the shape ", toString(value.getShape()));
+  copyRow(value, 0, 0, to, 0, 1, to.size());
+}
+
+int64_t dv::rt::countBetween(const Tensor &tensor, int64_t first,
+                             int64_t last) {
+  if (first < 0 || first > last || last > tensor.getRank())
+    fail("the shape ", toString(tensor.getShape()), " has too few axes");
+  return countElements(
+      std::span(tensor.getShape()).subspan(first, last - first));
+}
