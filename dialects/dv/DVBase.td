@@ -1,0 +1,117 @@
+// The dv dialect with its types and attributes.
+
+#ifndef DV_BASE_TD
+#define DV_BASE_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/BuiltinAttributeInterfaces.td"
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpBase.td"
+
+def DV_Dialect : Dialect {
+  let name = "dv";
+  let cppNamespace = "::dv";
+  let summary = "Distributed variables and replica contexts";
+  let description = [{
+    What `tf.distribute` means, with the number of replicas left open.
+    docs/dialect.md is the specification, and its constraint numbers recur in
+    the verifier and the tests.
+  }];
+  let useDefaultAttributePrinterParser = 1;
+  let useDefaultTypePrinterParser = 1;
+  let hasConstantMaterializer = 1;
+  let extraClassDeclaration = [{
+    /// The bytes of a file that `#dv.weights` names. They stay mapped for as
+    /// long as the context lives.
+    llvm::ErrorOr<llvm::StringRef> mapFile(llvm::StringRef path);
+
+  private:
+    std::mutex filesMutex;
+    llvm::StringMap<std::unique_ptr<llvm::MemoryBuffer>> files;
+  }];
+}
+
+class DV_Op<string mnemonic, list<Trait> traits = []>
+    : Op<DV_Dialect, mnemonic, traits>;
+
+class DV_Type<string name, string keyword> : TypeDef<DV_Dialect, name> {
+  let mnemonic = keyword;
+}
+
+def DV_StringType : DV_Type<"String", "string"> {
+  let summary = "A string of bytes";
+}
+
+def DV_ResourceType : DV_Type<"Resource", "resource"> {
+  let summary = "A handle to a variable or a table";
+}
+
+def DV_VariantType : DV_Type<"Variant", "variant"> {
+  let summary = "A list, an optional or an encoded ragged tensor";
+}
+
+def DV_ForeignType : DV_Type<"Foreign", "foreign"> {
+  let summary = "Any other TensorFlow element type, by its number";
+  let parameters = (ins "unsigned":$number);
+  let assemblyFormat = "`<` $number `>`";
+}
+
+def DV_PerReplicaType : DV_Type<"PerReplica", "per_replica"> {
+  let summary = "One tensor for each replica; dynamic extents may differ";
+  let parameters = (ins "::mlir::TensorType":$componentType);
+  let builders = [TypeBuilderWithInferredContext<(ins "::mlir::Type":$type), [{
+    return $_get(type.getContext(), ::llvm::cast<::mlir::TensorType>(type));
+  }]>];
+  let assemblyFormat = "`<` $componentType `>`";
+}
+
+def DV_Value : AnyTypeOf<[AnyTensor, DV_PerReplicaType]>;
+
+def DV_WeightsAttr : AttrDef<DV_Dialect, "Weights", [TypedAttrInterface]> {
+  let mnemonic = "weights";
+  let summary = "A tensor whose bytes stay in a file";
+  let parameters = (ins
+    AttributeSelfTypeParameter<"", "::mlir::ShapedType">:$type,
+    "::mlir::StringAttr":$path, "uint64_t":$offset);
+  let assemblyFormat = "`<` $path `at` $offset `>`";
+  let genVerifyDecl = 1;
+}
+
+def DV_CaptureAttr : AttrDef<DV_Dialect, "Capture"> {
+  let mnemonic = "capture";
+  let summary = "Which of a function's repeated captures an access uses";
+  let parameters = (ins "unsigned":$index, "unsigned":$count);
+  let assemblyFormat = "`<` $index `of` $count `>`";
+  let genVerifyDecl = 1;
+}
+
+class DV_Enum<string name, list<I32EnumAttrCase> cases>
+    : I32EnumAttr<name, name, cases> {
+  let cppNamespace = "::dv";
+}
+
+def DV_Synchronization : DV_Enum<"Synchronization", [
+  I32EnumAttrCase<"OnWrite", 0, "on_write">,
+  I32EnumAttrCase<"OnRead", 1, "on_read">]>;
+
+// Numbered as in TensorFlow's files.
+def DV_Aggregation : DV_Enum<"Aggregation", [
+  I32EnumAttrCase<"None", 0, "none">,
+  I32EnumAttrCase<"Sum", 1, "sum">,
+  I32EnumAttrCase<"Mean", 2, "mean">,
+  I32EnumAttrCase<"OnlyFirstReplica", 3, "only_first_replica">]>;
+
+def DV_Reduction : DV_Enum<"Reduction", [
+  I32EnumAttrCase<"Sum", 0, "sum">,
+  I32EnumAttrCase<"Mean", 1, "mean">]>;
+
+def DV_ScatterKind : DV_Enum<"ScatterKind", [
+  I32EnumAttrCase<"Update", 0, "update">,
+  I32EnumAttrCase<"Add", 1, "add">,
+  I32EnumAttrCase<"Sub", 2, "sub">,
+  I32EnumAttrCase<"Mul", 3, "mul">,
+  I32EnumAttrCase<"Div", 4, "div">,
+  I32EnumAttrCase<"Min", 5, "min">,
+  I32EnumAttrCase<"Max", 6, "max">]>;
+
+#endif // DV_BASE_TD

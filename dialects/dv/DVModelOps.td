@@ -1,0 +1,54 @@
+// What a model has besides variables: entries, tables and constants.
+
+include "dv/DVBase.td"
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def DV_EntryOp : DV_Op<"entry", [HasParent<"::mlir::ModuleOp">,
+    DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Offers a function to clients, and names its tensors";
+  let arguments = (ins StrAttr:$key, FlatSymbolRefAttr:$function,
+    StrArrayAttr:$inputs, StrArrayAttr:$outputs,
+    DefaultValuedStrAttr<StrAttr, "tensorflow/serving/predict">:$method);
+  let assemblyFormat = [{
+    $key `=` $function $inputs `->` $outputs (`method` $method^)? attr-dict
+  }];
+}
+
+def DV_InitializerOp : DV_Op<"initializer", [HasParent<"::mlir::ModuleOp">,
+    DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Runs a function once, when the model is loaded";
+  let arguments = (ins FlatSymbolRefAttr:$function);
+  let assemblyFormat = "$function attr-dict";
+}
+
+def DV_TableOp : DV_Op<"table", [Symbol, HasParent<"::mlir::ModuleOp">]> {
+  let summary = "A lookup table, as the TensorFlow op `kind` would make it";
+  let arguments = (ins SymbolNameAttr:$sym_name, StrAttr:$kind,
+    DictionaryAttr:$options);
+  let assemblyFormat = "$sym_name $kind $options attr-dict-with-keyword";
+}
+
+def DV_HandleOp : DV_Op<"handle", [Pure,
+    DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "A table or a variable as a value, for ops of other dialects";
+  let description = "A variable with a handle is never frozen.";
+  let arguments = (ins FlatSymbolRefAttr:$resource);
+  let results = (outs Type<And<[AnyRankedTensor.predicate,
+      TensorOf<[DV_ResourceType]>.predicate]>, "resource">:$result);
+  let builders = [OpBuilder<(ins "::mlir::FlatSymbolRefAttr":$resource), [{
+    build($_builder, $_state, ::mlir::RankedTensorType::get(
+        {}, $_builder.getType<ResourceType>()), resource);
+  }]>];
+  let assemblyFormat = "$resource attr-dict `:` type($result)";
+}
+
+def DV_ConstantOp : DV_Op<"constant",
+    [Pure, ConstantLike, AllTypesMatch<["value", "result"]>]> {
+  let summary = "A tensor: dense elements, a dense resource or `#dv.weights`";
+  let arguments = (ins TypedAttrInterface:$value);
+  let results = (outs AnyStaticShapeTensor:$result);
+  let assemblyFormat = "attr-dict $value";
+  let hasFolder = 1;
+  let hasVerifier = 1;
+}

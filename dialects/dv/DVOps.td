@@ -1,0 +1,5 @@
+// Every op of the dv dialect.
+
+include "dv/DVModelOps.td"
+include "dv/DVReplicaOps.td"
+include "dv/DVVariableOps.td"

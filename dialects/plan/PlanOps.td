@@ -1,0 +1,83 @@
+// The plan dialect.
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpBase.td"
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Plan_Dialect : Dialect {
+  let name = "plan";
+  let cppNamespace = "::dv::plan";
+  let summary = "The host program that the runtime interprets";
+  let description = [{
+    A plan is a function of launches, calls and transfers, with `scf` for
+    control flow and plain `dv.read` and `dv.assign` for state. A `core` op left
+    outside a kernel is run by the evaluator.
+  }];
+  let useDefaultAttributePrinterParser = 1;
+}
+
+def Plan_DeviceAttr : AttrDef<Plan_Dialect, "Device"> {
+  let mnemonic = "device";
+  let summary = "The encoding of a tensor in a GPU's memory";
+}
+
+def Plan_KernelOp : Op<Plan_Dialect, "kernel",
+    [Symbol, IsolatedFromAbove, SingleBlock, HasParent<"::mlir::ModuleOp">]> {
+  let summary = "Fused `core` ops that become one generated function";
+  let description = "Its arguments are tensors and then indices.";
+  let arguments = (ins SymbolNameAttr:$sym_name);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$sym_name attr-dict-with-keyword $region";
+  let extraClassDeclaration = [{
+    ::mlir::Value getResult() {
+      return getBody()->getTerminator()->getOperand(0);
+    }
+  }];
+}
+
+def Plan_YieldOp : Op<Plan_Dialect, "yield",
+    [Pure, Terminator, HasParent<"KernelOp">]> {
+  let summary = "A kernel's result";
+  let arguments = (ins AnyRankedTensor:$value);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}
+
+def Plan_LaunchOp : Op<Plan_Dialect, "launch", [NoMemoryEffect,
+    AttrSizedOperandSegments, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Runs a kernel";
+  let description = [{
+    `faults` has a message for each op in the kernel that can fail. They are
+    here because nodes with different names may share one kernel.
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$kernel,
+    Variadic<AnyRankedTensor>:$inputs, Variadic<Index>:$indices,
+    Variadic<Index>:$extents, DefaultValuedAttr<StrArrayAttr, "{}">:$faults);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    $kernel `(` $inputs `)` (`[` $indices^ `]`)? (`extents` `(` $extents^ `)`)?
+    attr-dict `:` functional-type($inputs, $result)
+  }];
+}
+
+def Plan_CallOp : Op<Plan_Dialect, "call",
+    [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "Runs a host op that is built into the runtime";
+  let description = "It has effects only if it takes a resource or gives nothing.";
+  let arguments = (ins StrAttr:$builtin, Variadic<AnyRankedTensor>:$inputs,
+    DefaultValuedAttr<DictionaryAttr, "{}">:$options);
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let assemblyFormat = [{
+    $builtin `(` $inputs `)` ($options^)? attr-dict-with-keyword
+    `:` functional-type($inputs, $results)
+  }];
+  let hasVerifier = 1;
+}
+
+def Plan_TransferOp : Op<Plan_Dialect, "transfer", [Pure]> {
+  let summary = "Copies numbers between the host and the device";
+  let arguments = (ins AnyRankedTensor:$input);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
+  let hasVerifier = 1;
+}

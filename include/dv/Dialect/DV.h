@@ -1,0 +1,68 @@
+// The dv dialect: distributed variables and replica contexts.
+
+#ifndef DV_DIALECT_DV_H
+#define DV_DIALECT_DV_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+#include <mutex>
+
+#include "dv/Dialect/DVDialect.h.inc"
+#include "dv/Dialect/DVEnums.h.inc"
+#include "dv/Dialect/DVInterfaces.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "dv/Dialect/DVTypes.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "dv/Dialect/DVAttrs.h.inc"
+#define GET_OP_CLASSES
+#include "dv/Dialect/DVOps.h.inc"
+
+namespace dv {
+
+/// The device that a TensorFlow node was pinned to.
+constexpr llvm::StringLiteral kDeviceAttr = "dv.device";
+/// The nodes that it was to share a device with.
+constexpr llvm::StringLiteral kColocationAttr = "dv.colocation";
+/// A CaptureAttr, on the accesses of a variable that is captured repeatedly.
+constexpr llvm::StringLiteral kCaptureAttr = "dv.capture";
+/// The k of the `update_k` name scope that an access stood in.
+constexpr llvm::StringLiteral kUpdateScopeAttr = "dv.update_scope";
+/// Marks a variable that holds a component for the length of one call.
+constexpr llvm::StringLiteral kScratchAttr = "dv.scratch";
+/// Marks an op that runs on the host.
+constexpr llvm::StringLiteral kHostAttr = "dv.host";
+
+/// The component `[own]`: the current replica's, with no aggregation.
+constexpr int64_t kOwnComponent = -1;
+
+enum class Context : uint8_t { Plain, CrossReplica, Replica, Update };
+
+/// The context that `op` stands in. It is Plain outside every `dv.scope`.
+Context getEnclosingContext(mlir::Operation *op);
+
+/// The type that one replica sees: T for `!dv.per_replica<T>` and for T.
+mlir::TensorType getComponentType(mlir::Type type);
+
+/// Whether one tensor could have both types.
+bool areCompatible(mlir::Type a, mlir::Type b);
+
+/// Whether values of this type cannot be in a device's memory.
+bool isHostOnly(mlir::Type type);
+
+/// The TensorFlow node that `loc` names, or else its place in a file.
+std::string describe(mlir::Location loc);
+
+/// Adds a variable to the table's module under a free name.
+VariableOp addVariable(mlir::SymbolTable &symbols, mlir::Location loc,
+                       const llvm::Twine &name, mlir::Type type,
+                       mlir::TypedAttr initial);
+
+} // namespace dv
+
+#endif // DV_DIALECT_DV_H

@@ -1,0 +1,40 @@
+// Conversions between the IR's types and attributes and the runtime's.
+
+#ifndef DV_OPS_DATA_H
+#define DV_OPS_DATA_H
+
+#include "dv/Dialect/DV.h"
+#include "dv/Runtime/Builtin.h"
+
+namespace dv {
+
+/// The element type for one of TensorFlow's type numbers.
+mlir::Type getElementType(mlir::MLIRContext *context, int64_t number);
+
+/// TensorFlow's number for an element type; 0 if it has none.
+int getTypeNumber(mlir::Type elementType);
+
+/// Throws rt::Error if the runtime has no such type.
+rt::TensorType toRuntimeType(mlir::Type type);
+
+/// Leaves out the attributes that no builtin could read, such as tensors.
+rt::Attributes toRuntimeAttributes(mlir::DictionaryAttr attributes);
+
+/// The builtin that runs `op`, which is a `core` op or a `plan.call`.
+std::pair<llvm::StringRef, rt::Attributes> getBuiltinCall(mlir::Operation *op);
+
+/// A view of a constant's elements. Throws rt::Error if its file has gone.
+rt::Tensor toTensor(mlir::TypedAttr constant);
+
+/// A large tensor is held by reference, and a small one is copied.
+mlir::TypedAttr toAttribute(mlir::MLIRContext *context,
+                            const rt::Tensor &tensor);
+
+/// Evaluates a `core` op. Gives no tensor if `lookup` gives none for an
+/// operand, if an index operand is not constant, or if the op fails.
+rt::Tensor evaluate(mlir::Operation *op,
+                    llvm::function_ref<rt::Tensor(mlir::Value)> lookup);
+
+} // namespace dv
+
+#endif // DV_OPS_DATA_H

@@ -1,0 +1,70 @@
+// Verifies entries, initializers, handles and constants.
+
+#include "DVSupport.h"
+
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
+using namespace mlir;
+using namespace dv;
+
+static FunctionOpInterface findFunction(Operation *user, FlatSymbolRefAttr name,
+                                        SymbolTableCollection &symbols) {
+  auto function =
+      symbols.lookupNearestSymbolFrom<FunctionOpInterface>(user, name);
+  if (function && !function.isExternal())
+    return function;
+  user->emitOpError() << name << " is not a function with a body";
+  return nullptr;
+}
+
+static LogicalResult verifyPorts(EntryOp entry, StringRef kind, ArrayAttr names,
+                                 ArrayRef<Type> types) {
+  if (names.size() != types.size() ||
+      llvm::SmallDenseSet<Attribute>(names.begin(), names.end()).size() !=
+          names.size())
+    return entry.emitOpError("needs a distinct name for each of the ")
+           << types.size() << ' ' << kind << " (M1)";
+  if (!llvm::all_of(types, llvm::IsaPred<TensorType>))
+    return entry.emitOpError() << kind << " must be tensors (M1)";
+  return success();
+}
+
+LogicalResult EntryOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  FunctionOpInterface function =
+      findFunction(*this, getFunctionAttr(), symbols);
+  if (!function || failed(verifyPorts(*this, "inputs", getInputs(),
+                                      function.getArgumentTypes())))
+    return failure();
+  for (auto other : (*this)->getBlock()->getOps<EntryOp>())
+    if (other != *this && other.getKey() == getKey())
+      return emitOpError("repeats the key ") << getKeyAttr() << " (M2)";
+  return verifyPorts(*this, "outputs", getOutputs(), function.getResultTypes());
+}
+
+LogicalResult InitializerOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  FunctionOpInterface function =
+      findFunction(*this, getFunctionAttr(), symbols);
+  if (function && function.getNumArguments() + function.getNumResults() != 0)
+    return emitOpError("needs a function with no arguments or results (M3)");
+  return success(function != nullptr);
+}
+
+LogicalResult HandleOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  if (!isa_and_present<VariableOp, TableOp>(
+          symbols.lookupNearestSymbolFrom(*this, getResourceAttr())))
+    return emitOpError() << getResourceAttr()
+                         << " is not a variable or a table (M4)";
+  return success();
+}
+
+bool dv::isTensorData(Attribute attr) {
+  return isa<DenseElementsAttr, DenseResourceElementsAttr, WeightsAttr>(attr);
+}
+
+LogicalResult ConstantOp::verify() {
+  if (!isTensorData(getValue()))
+    return emitOpError("needs dense elements or weights");
+  return success();
+}
+
+OpFoldResult ConstantOp::fold(FoldAdaptor) { return getValue(); }

@@ -1,0 +1,123 @@
+// Finding rules, and reading a node's attributes.
+
+#include "Rules/Rules.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace dv;
+
+static const RuleTable &getRules() {
+  static const RuleTable rules = [] {
+    RuleTable all;
+    addElementwiseRules(all);
+    addReductionRules(all);
+    addShapeRules(all);
+    addSlicingRules(all);
+    addProductRules(all);
+    addNeuralRules(all);
+    addHostRules(all);
+    return all;
+  }();
+  return rules;
+}
+
+const Rule *dv::findRule(StringRef kind) {
+  auto found = getRules().find(kind);
+  return found == getRules().end() ? nullptr : &found->second;
+}
+
+std::vector<StringRef> dv::listRules() {
+  std::vector<StringRef> kinds(getRules().keys().begin(),
+                               getRules().keys().end());
+  llvm::sort(kinds);
+  return kinds;
+}
+
+Expr Node::operator[](size_t position) const {
+  if (position >= inputs.size())
+    rt::fail("input ", position, " is missing");
+  return inputs[position];
+}
+
+Expr Node::getScalar(size_t position) const {
+  Expr x = (*this)[position];
+  b.require(equal(x.size(), 1), "expected a scalar, got {} elements", x.size());
+  return b.reshape(x, {});
+}
+
+int64_t Node::getAxis(size_t position) const {
+  return b.getIntegers(getScalar(position), "the axis")[0];
+}
+
+Type Node::getResultElement(size_t position) const {
+  if (position >= resultTypes.size())
+    rt::fail("result ", position, " is missing");
+  return getElementTypeOrSelf(resultTypes[position]);
+}
+
+template <typename Attr>
+static Attr find(const Node &node, StringRef name, bool required = false) {
+  Attribute attr = node.options.get(name);
+  if (attr ? !isa<Attr>(attr) : required)
+    rt::fail("the attribute '", name.str(),
+             "' is missing or has the wrong type");
+  return cast_or_null<Attr>(attr);
+}
+
+int64_t Node::getInt(StringRef name, std::optional<int64_t> fallback) const {
+  auto attr = find<IntegerAttr>(*this, name, !fallback);
+  return attr ? attr.getValue().getSExtValue() : fallback.value_or(0);
+}
+
+double Node::getFloat(StringRef name, double fallback) const {
+  auto attr = find<FloatAttr>(*this, name);
+  // TensorFlow's float attributes have single precision, defaults included.
+  return static_cast<float>(attr ? attr.getValueAsDouble() : fallback);
+}
+
+bool Node::getBool(StringRef name, bool fallback) const {
+  auto attr = find<BoolAttr>(*this, name);
+  return attr ? attr.getValue() : fallback;
+}
+
+StringRef Node::getString(StringRef name, StringRef fallback) const {
+  auto attr = find<StringAttr>(*this, name);
+  return attr ? attr.getValue() : fallback;
+}
+
+Axes Node::getInts(StringRef name, Axes fallback) const {
+  auto attr = find<ArrayAttr>(*this, name);
+  if (!attr)
+    return fallback;
+  return llvm::map_to_vector(attr, [&](Attribute item) {
+    if (!isa<IntegerAttr>(item))
+      rt::fail("the attribute '", name.str(), "' must list integers");
+    return cast<IntegerAttr>(item).getValue().getSExtValue();
+  });
+}
+
+Expr dv::widenHalf(Expr x) {
+  Type type = x.getElementType();
+  return type.isF16() || type.isBF16()
+             ? convert(x, Float32Type::get(type.getContext()))
+             : x;
+}
+
+Expr dv::toScalar(CoreBuilder &b, Dim value, Type elementType) {
+  return convert(b.pack(b.getOpBuilder().getI64Type(), {}, value), elementType);
+}
+
+Expr dv::alongAxis(Expr vector, int64_t axis, int64_t rank) {
+  Dims shape(rank - axis, 1);
+  shape[0] = vector.expectRank(1, "a per-channel operand").dim(0);
+  return vector.getBuilder().reshape(vector, shape);
+}
+
+bool dv::isChannelsFirst(const Node &node) {
+  StringRef format = node.getString("data_format", "NHWC");
+  if (!llvm::is_contained<StringRef>({"NHWC", "NDHWC", "NCHW", "NCDHW"},
+                                     format))
+    rt::fail("the data format ", format.str(), " is not supported");
+  return format.starts_with("NC");
+}

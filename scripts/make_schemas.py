@@ -1,0 +1,50 @@
+#!/usr/bin/env python3
+"""Writes lib/Ops/Schemas.def from the op registry of the installed TensorFlow."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.python.framework import op_def_registry
+
+HEADER = """\
+// The arguments of every op of TensorFlow {version}. scripts/make_schemas.py wrote this.
+//
+// OP(name, inputs, outputs, defaults, stateful). An argument is a type attribute or a type
+// number, `N*T` for N of them, or `*L` for a list of types; `&` marks a reference.
+"""
+
+
+def describe(argument: Any) -> str:
+    if argument.type_list_attr:
+        return f"*{argument.type_list_attr}"
+    count = f"{argument.number_attr}*" if argument.number_attr else ""
+    return f"{'&' if argument.is_ref else ''}{count}{argument.type_attr or argument.type}"
+
+
+def row(op: Any) -> str:
+    inputs = " ".join(describe(argument) for argument in op.input_arg)
+    outputs = " ".join(f"{argument.name}:{describe(argument)}" for argument in op.output_arg)
+    used = {
+        name for argument in op.output_arg for name in (argument.type_attr, argument.number_attr)
+    }
+    defaults = " ".join(
+        f"{attr.name}={attr.default_value.type or attr.default_value.i}"
+        for attr in op.attr
+        if attr.name in used and attr.HasField("default_value")
+    )
+    return (
+        f'OP("{op.name}", "{inputs}", "{outputs}", "{defaults}", {str(op.is_stateful).lower()})\n'
+    )
+
+
+def main() -> None:
+    ops = [op_def_registry.get(name) for name in sorted(dir(tf.raw_ops))]
+    text = HEADER.format(version=tf.__version__) + "".join(row(op) for op in ops if op)
+    (Path(__file__).parents[1] / "lib/Ops/Schemas.def").write_text(text)
+
+
+if __name__ == "__main__":
+    main()
