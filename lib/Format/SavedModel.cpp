@@ -1,0 +1,148 @@
+// Finding, reading and writing saved_model.pb.
+
+#include "dv/Format/SavedModel.h"
+
+#include "dv/Format/Files.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
+
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+#include <google/protobuf/text_format.h>
+#include <set>
+
+using namespace llvm;
+using namespace dv::format;
+namespace pb = google::protobuf;
+
+static Error cannotRead(const Twine &path, const Twine &cause) {
+  return createStringError("cannot read '" + path + "': " + cause);
+}
+
+static std::string findIn(const std::string &folder) {
+  for (const char *name : {"/saved_model.pb", "/saved_model.pbtxt"})
+    if (sys::fs::exists(folder + name))
+      return folder + name;
+  return "";
+}
+
+static Expected<std::string> findModelFile(const std::string &path) {
+  if (std::error_code error = sys::fs::access(path, sys::fs::AccessMode::Exist))
+    return cannotRead(path, error.message());
+  if (!sys::fs::is_directory(path))
+    return path;
+  std::string found = findIn(path);
+  if (!found.empty())
+    return found;
+  // TensorFlow Serving takes the highest version.
+  int64_t newest = -1;
+  std::error_code error;
+  for (sys::fs::directory_iterator entry(path, error), end;
+       entry != end && !error; entry.increment(error)) {
+    int64_t version = 0;
+    if (to_integer(sys::path::filename(entry->path()), version, 10) &&
+        version > newest && !findIn(entry->path()).empty()) {
+      newest = version;
+      found = findIn(entry->path());
+    }
+  }
+  if (found.empty())
+    return cannotRead(
+        path, "it holds no saved_model.pb, and no numbered folder that does");
+  return found;
+}
+
+static Error parseText(const std::string &path, StringRef text,
+                       SavedModel &model) {
+  struct FirstError : pb::io::ErrorCollector {
+    void AddError(int line, int, const std::string &message) override {
+      if (text.empty())
+        text = "line " + std::to_string(line + 1) + ": " + message;
+    }
+    std::string text;
+  } errors;
+  pb::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&errors);
+  // dv's schema has only the fields that dv uses.
+  parser.AllowUnknownField(true);
+  parser.SetRecursionLimit(100);
+  text.consume_front("\xef\xbb\xbf");
+  pb::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
+  return parser.Parse(&stream, &model) ? Error::success()
+                                       : cannotRead(path, errors.text);
+}
+
+static Expected<SavedModel> parse(const std::string &path) {
+  auto file = MemoryBuffer::getFile(path, /*IsText=*/false,
+                                    /*RequiresNullTerminator=*/false);
+  if (!file)
+    return cannotRead(path, file.getError().message());
+  StringRef bytes = (*file)->getBuffer();
+  SavedModel model;
+  pb::LogSilencer quiet;
+  if (StringRef(path).ends_with(".pbtxt") && bytes.size() <= INT_MAX) {
+    if (Error error = parseText(path, bytes, model))
+      return error;
+  } else if (bytes.size() > INT_MAX ||
+             !model.ParseFromArray(bytes.data(),
+                                   static_cast<int>(bytes.size()))) {
+    return cannotRead(path, "it is damaged, or it is not a SavedModel");
+  }
+  if (model.meta_graphs().empty())
+    return cannotRead(path,
+                      "it holds no graph, so it is empty or not a SavedModel");
+  return model;
+}
+
+Expected<LoadedModel> dv::format::readSavedModel(const std::string &path,
+                                                 ArrayRef<std::string> tags) {
+  Expected<std::string> file = findModelFile(path);
+  if (!file)
+    return file.takeError();
+  Expected<SavedModel> model = parse(*file);
+  if (!model)
+    return model.takeError();
+  SmallString<256> folder(sys::path::parent_path(*file));
+  if (std::error_code error = sys::fs::make_absolute(folder))
+    return cannotRead(path, error.message());
+
+  std::set<std::string> wanted(tags.begin(), tags.end());
+  if (tags.empty())
+    wanted = {"serve"};
+  SmallVector<std::string> offered;
+  for (MetaGraph &meta : *model->mutable_meta_graphs()) {
+    const auto &own = meta.meta_info_def().tags();
+    if (std::set(own.begin(), own.end()) == wanted ||
+        (tags.empty() && model->meta_graphs_size() == 1))
+      return LoadedModel{folder.str().str(), std::move(meta)};
+    offered.push_back("--tags=" + join(own, ","));
+  }
+  return cannotRead(*file, "no graph has the tags '" + join(wanted, ",") +
+                               "'; try " + join(offered, " or "));
+}
+
+Error dv::format::writeSavedModel(const SavedModel &model,
+                                  const std::string &folder) {
+  if (model.ByteSizeLong() > INT_MAX)
+    return createStringError(
+        "the frozen graph would pass the 2 GB that TensorFlow can "
+        "read; convert with --no-freeze");
+  return writeFile(folder + "/saved_model.pb", [&](raw_ostream &file) {
+    struct Sink : pb::io::CopyingOutputStream {
+      explicit Sink(raw_ostream &file) : file(file) {}
+      bool Write(const void *bytes, int size) override {
+        file.write(static_cast<const char *>(bytes), size);
+        return true;
+      }
+      raw_ostream &file;
+    } sink(file);
+    pb::io::CopyingOutputStreamAdaptor adaptor(&sink);
+    pb::io::CodedOutputStream coded(&adaptor);
+    coded.SetSerializationDeterministic(true);
+    model.SerializeWithCachedSizes(&coded);
+    return Error::success();
+  });
+}

@@ -1,0 +1,137 @@
+// Imports the nodes of a graph, or of one call of a function.
+
+#ifndef DV_LIB_IMPORT_BODY_H
+#define DV_LIB_IMPORT_BODY_H
+
+#include "Resources.h"
+#include "dv/Ops/Schema.h"
+
+namespace dv::importer {
+
+using Values = llvm::SmallVector<mlir::Value>;
+using Nodes = google::protobuf::RepeatedPtrField<format::Node>;
+
+/// What all the bodies of one model share.
+struct Model {
+  Model(const format::LoadedModel &file, mlir::SymbolTable &symbols);
+
+  /// dv's own schema for an op, or else the file's; null if there is neither.
+  const Schema *findSchema(llvm::StringRef kind) const;
+
+  mlir::SymbolTable &symbols;
+  Resources resources;
+  llvm::StringMap<const format::Function *> functions;
+  llvm::StringMap<Schema> declaredOps;
+  /// The handles that stand for reference variables, which read when used.
+  llvm::DenseSet<mlir::Value> references;
+  /// Nodes so far, counting each inlined copy.
+  int64_t nodeCount = 0;
+};
+
+/// Where a node runs. The nodes of a function inherit it from the call.
+struct Place {
+  std::string device;
+  /// The k of an enclosing `update_k` name scope.
+  std::optional<unsigned> updateScope;
+  /// The replica, in a TPU cluster of several.
+  CaptureAttr replica;
+  int callDepth = 0;
+};
+
+/// A node that is being imported, with its operands.
+struct Site {
+  const format::Node &node;
+  mlir::Location loc;
+  Place place;
+  Values operands;
+};
+
+class Body {
+public:
+  /// `function` is empty for the top-level graph.
+  Body(Model &model, mlir::OpBuilder &builder, const Nodes &nodes,
+       llvm::StringRef function = "", Place place = {});
+
+  /// Gives a tensor or an argument a value, in place of whatever computes it.
+  void feed(llvm::StringRef tensor, mlir::Value value);
+
+  /// Imports what `tensors` and the nodes `targets` need, in the file's order
+  /// as far as their edges allow.
+  mlir::FailureOr<Values> run(llvm::ArrayRef<std::string> tensors,
+                              llvm::ArrayRef<std::string> targets);
+
+  const format::Node *findNode(llvm::StringRef tensor) const;
+
+private:
+  struct Imported {
+    /// One list of results, or one for each replica of a TPU cluster.
+    llvm::SmallVector<Values, 1> results;
+  };
+
+  mlir::Location locate(llvm::StringRef node) const;
+  mlir::FailureOr<llvm::SmallVector<int>>
+  schedule(llvm::ArrayRef<std::string> roots);
+  mlir::Value resolve(llvm::StringRef tensor, unsigned replica,
+                      mlir::Location user);
+  mlir::FailureOr<unsigned> countReplicas(const format::Node &node) const;
+  mlir::LogicalResult importNode(int position);
+
+  Model &model;
+  mlir::OpBuilder &builder;
+  const Nodes &nodes;
+  llvm::StringRef function;
+  Place place;
+  llvm::StringMap<int> positions;
+  llvm::StringMap<mlir::Value> feeds;
+  /// The number of replicas in each TPU cluster.
+  llvm::StringMap<int64_t> clusters;
+  std::vector<Imported> imported;
+};
+
+/// Emits the ops for one node.
+mlir::FailureOr<Values> importOp(Model &model, mlir::OpBuilder &builder,
+                                 Site site);
+
+// The kinds of node that do not become a `graph.op`. Each gives nothing if the
+// node is not of its kind.
+using Handled = std::optional<mlir::FailureOr<Values>>;
+Handled importControlFlow(Model &model, mlir::OpBuilder &builder,
+                          const Site &site);
+Handled importStateOp(Model &model, mlir::OpBuilder &builder, const Site &site);
+Handled importOptimizer(Model &model, mlir::OpBuilder &builder,
+                        const Site &site);
+
+/// Reads and writes the variable behind a handle on behalf of a node.
+class Access {
+public:
+  Access(Model &model, mlir::OpBuilder &builder, const Site &site,
+         mlir::Value handle);
+
+  /// False if the handle is not known to be one variable's.
+  explicit operator bool() const { return variable != nullptr; }
+  VariableOp getVariable() const { return variable; }
+
+  mlir::Value read() const { return create<ReadOp>(variable); }
+
+  template <typename Op, typename... Arguments>
+  Op create(Arguments &&...arguments) const {
+    auto op = Op::create(builder, site.loc, arguments...);
+    annotate(op);
+    return op;
+  }
+
+private:
+  void annotate(mlir::Operation *op) const;
+
+  mlir::OpBuilder &builder;
+  const Site &site;
+  HandleOp handle;
+  VariableOp variable;
+};
+
+/// Records a node's device and colocation on an op made for it.
+void setPlacement(mlir::Operation *op, const Site &site);
+
+} // namespace dv::importer
+
+#endif // DV_LIB_IMPORT_BODY_H

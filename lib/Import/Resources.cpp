@@ -1,0 +1,214 @@
+// Finds the variable or the table behind each node that makes a handle.
+//
+// Names are not unique in TensorFlow 2, so its variables are bound through the
+// object graph. Those of TensorFlow 1 are found by following the saver.
+
+#include "Resources.h"
+
+using namespace mlir;
+using namespace dv;
+using namespace dv::importer;
+
+static StringRef getNodeName(StringRef tensor) {
+  return tensor.split(':').first;
+}
+
+Resources::Resources(const format::LoadedModel &model, SymbolTable &symbols)
+    : model(model), symbols(symbols) {
+  findObjects();
+  findRestores();
+  for (const format::AssetFile &asset : model.meta.asset_file_def())
+    assets.insert(getNodeName(asset.tensor_info().name()));
+  for (const auto &[name, collection] : model.meta.collection_def()) {
+    format::AssetFile asset;
+    for (const auto &any : collection.any_list().value())
+      if (name == "saved_model_assets" && asset.ParseFromString(any.value()))
+        assets.insert(getNodeName(asset.tensor_info().name()));
+    format::VariableRecord record;
+    for (const std::string &bytes : collection.bytes_list().value())
+      if (name == "variables" && record.ParseFromString(bytes))
+        records[getNodeName(record.variable_name())] = record;
+  }
+}
+
+const format::ObjectGraph::Binding *
+Resources::getBinding(const format::Node &call) const {
+  const auto &bindings = model.meta.object_graph_def().concrete_functions();
+  auto found = bindings.find(getAttr(call, "f").func().name());
+  return found == bindings.end() ? nullptr : &found->second;
+}
+
+void Resources::findObjects() {
+  const auto &nodes = model.meta.object_graph_def().nodes();
+  for (const format::Node &call : model.meta.graph_def().node()) {
+    const format::ObjectGraph::Binding *binding = getBinding(call);
+    if (!binding)
+      continue;
+    auto data = llvm::make_filter_range(
+        call.input(), [](StringRef input) { return !input.starts_with("^"); });
+    for (auto [input, id] :
+         llvm::zip(llvm::reverse(data), llvm::reverse(binding->bound_inputs())))
+      if (id >= 0 && id < nodes.size() && nodes[id].has_variable())
+        objects[getNodeName(input)] = id;
+  }
+}
+
+void Resources::findRestores() {
+  llvm::StringMap<const format::Node *> nodes;
+  for (const format::Node &node : model.meta.graph_def().node())
+    nodes[node.name()] = &node;
+  auto getString = [&](const format::Node &restore, int input, int position) {
+    const format::Node *list =
+        input < restore.input_size()
+            ? nodes.lookup(getNodeName(restore.input(input)))
+            : nullptr;
+    const auto &strings =
+        getAttr(list ? *list : restore, "value").tensor().string_val();
+    // A list of one repeated string is stored short.
+    return strings.empty() ? ""
+                           : strings[std::min(position, strings.size() - 1)];
+  };
+  for (const format::Node &assign : model.meta.graph_def().node()) {
+    if ((assign.op() != "Assign" && assign.op() != "AssignVariableOp") ||
+        assign.input_size() < 2)
+      continue;
+    StringRef value = assign.input(1);
+    const format::Node *source = nodes.lookup(getNodeName(value));
+    constexpr int kMaxIdentities = 8;
+    for (int i = 0; i < kMaxIdentities && source &&
+                    source->op() == "Identity" && source->input_size() > 0;
+         ++i) {
+      value = source->input(0);
+      source = nodes.lookup(getNodeName(value));
+    }
+    if (!source || source->op() != "RestoreV2" || source->input_size() < 3)
+      continue;
+    // An initializer may restore from some other checkpoint: a warm start.
+    if (getNodeName(source->input(0)) !=
+        getNodeName(model.meta.saver_def().filename_tensor_name()))
+      continue;
+    uint16_t position = 0;
+    llvm::to_integer(value.split(':').second, position);
+    restores[getNodeName(assign.input(0))] = {getString(*source, 1, position),
+                                              getString(*source, 2, position)};
+  }
+}
+
+LogicalResult Resources::openCheckpoint() {
+  if (checkpoint)
+    return success();
+  Location nowhere = UnknownLoc::get(symbols.getOp()->getContext());
+  auto opened =
+      format::CheckpointReader::open(format::getCheckpointPrefix(model.folder));
+  if (!opened)
+    return emitError(nowhere, toString(opened.takeError()));
+  checkpoint = std::move(*opened);
+  if (!checkpoint->contains(format::kObjectsKey.str()))
+    return success();
+  auto stored = checkpoint->read(format::kObjectsKey.str());
+  if (!stored)
+    return emitError(nowhere, toString(stored.takeError()));
+  if (stored->strings.size() != 1 ||
+      !checkpointObjects.ParseFromString(stored->strings[0]))
+    return emitError(nowhere) << "the list of objects in the checkpoint of '"
+                              << model.folder << "' is damaged";
+  return success();
+}
+
+TypedAttr Resources::read(const Source &source, Location loc) {
+  if (failed(openCheckpoint()))
+    return nullptr;
+  auto stored = checkpoint->read(source.key, source.part);
+  if (stored)
+    return importTensor(loc, *stored);
+  emitError(loc, toString(stored.takeError()));
+  return nullptr;
+}
+
+/// Both kinds of record have these fields.
+template <typename Record>
+static void setPolicy(VariableOp variable, const Record &record) {
+  variable.setTrainable(record.trainable());
+  if (record.synchronization() == format::VARIABLE_SYNCHRONIZATION_ON_READ)
+    variable.setSynchronization(Synchronization::OnRead);
+  variable.setAggregation(
+      symbolizeAggregation(record.aggregation()).value_or(Aggregation::None));
+}
+
+VariableOp Resources::getObject(int id, Location loc) {
+  if (VariableOp known = variablesByObject.lookup(id))
+    return known;
+  if (failed(openCheckpoint()))
+    return nullptr;
+  const format::Object::Variable &saved =
+      model.meta.object_graph_def().nodes(id).variable();
+  Source source;
+  if (id < checkpointObjects.nodes_size())
+    for (const auto &value : checkpointObjects.nodes(id).attributes())
+      if (value.name() == "VARIABLE_VALUE")
+        source.key = value.checkpoint_key();
+  if (source.key.empty()) {
+    emitError(loc) << "the checkpoint in '" << model.folder
+                   << "' has no value for '" << saved.name()
+                   << "'; it may belong to another model";
+    return nullptr;
+  }
+  TypedAttr initial = read(source, loc);
+  if (!initial)
+    return nullptr;
+  VariableOp variable = addVariable(
+      symbols, loc, saved.name().empty() ? "variable" : saved.name(),
+      importType(loc.getContext(), saved.dtype(), saved.shape()), initial);
+  setPolicy(variable, saved);
+  if (!saved.device().empty())
+    variable->setAttr(kDeviceAttr,
+                      StringAttr::get(loc.getContext(), saved.device()));
+  return variablesByObject[id] = variable;
+}
+
+/// What TensorFlow's resource manager would know a node's resource by.
+static StringRef getSharedName(const format::Node &node) {
+  const std::string &shared = getAttr(node, "shared_name").s();
+  return shared.empty() ? node.name() : shared;
+}
+
+VariableOp Resources::getVariable(const format::Node &node, Location loc) {
+  if (auto object = objects.find(node.name()); object != objects.end())
+    return getObject(object->second, loc);
+  if (VariableOp known = variablesByName.lookup(getSharedName(node)))
+    return known;
+  Type type = importType(loc.getContext(), getAttr(node, "dtype").type(),
+                         getAttr(node, "shape").shape());
+  TypedAttr initial;
+  if (auto restore = restores.find(node.name()); restore != restores.end()) {
+    initial = read(restore->second, loc);
+    if (!initial)
+      return nullptr;
+    // The first Variable op wrote an unknown shape as an empty one.
+    if (node.op() == "Variable")
+      type = initial.getType();
+  }
+  VariableOp variable = addVariable(symbols, loc, node.name(), type, initial);
+  setPolicy(variable, records.lookup(node.name()));
+  if (!node.device().empty())
+    variable->setAttr(kDeviceAttr,
+                      StringAttr::get(loc.getContext(), node.device()));
+  return variablesByName[getSharedName(node)] = variable;
+}
+
+TableOp Resources::getTable(const format::Node &node, Location loc) {
+  if (TableOp known = tablesByName.lookup(getSharedName(node)))
+    return known;
+  DictionaryAttr attributes = importAttributes(loc, node);
+  if (!attributes)
+    return nullptr;
+  // The symbol is the table's identity from here on.
+  NamedAttrList options(attributes);
+  for (StringRef name : {"container", "shared_name", "use_node_name_sharing"})
+    options.erase(name);
+  OpBuilder builder(loc.getContext());
+  auto table = TableOp::create(builder, loc, node.name(), node.op(),
+                               options.getDictionary(loc.getContext()));
+  symbols.insert(table);
+  return tablesByName[getSharedName(node)] = table;
+}

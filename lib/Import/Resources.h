@@ -1,0 +1,63 @@
+// Finds the variable or the table behind each node that makes a handle.
+
+#ifndef DV_LIB_IMPORT_RESOURCES_H
+#define DV_LIB_IMPORT_RESOURCES_H
+
+#include "Attributes.h"
+#include "dv/Format/SavedModel.h"
+
+#include "llvm/ADT/StringSet.h"
+
+namespace dv::importer {
+
+/// Adds each to the module when it is first asked for, so that only the weights
+/// in use are read.
+class Resources {
+public:
+  Resources(const format::LoadedModel &model, mlir::SymbolTable &symbols);
+
+  /// For a VarHandleOp, VariableV2 or Variable node. Null after a diagnostic.
+  VariableOp getVariable(const format::Node &node, mlir::Location loc);
+  /// For a node that makes a table. Null after a diagnostic.
+  TableOp getTable(const format::Node &node, mlir::Location loc);
+
+  /// The objects that a top-level call captures, or null if it is no such call.
+  const format::ObjectGraph::Binding *
+  getBinding(const format::Node &call) const;
+
+  /// Whether a loader would feed this top-level node with an asset's path.
+  bool isAsset(const format::Node &node) const {
+    return assets.contains(node.name());
+  }
+
+private:
+  /// A value in the checkpoint, as RestoreV2 names it.
+  struct Source {
+    std::string key, part;
+  };
+
+  void findObjects();
+  void findRestores();
+  VariableOp getObject(int id, mlir::Location loc);
+  mlir::LogicalResult openCheckpoint();
+  mlir::TypedAttr read(const Source &source, mlir::Location loc);
+
+  const format::LoadedModel &model;
+  mlir::SymbolTable &symbols;
+  std::optional<format::CheckpointReader> checkpoint;
+  format::CheckpointObjects checkpointObjects;
+
+  // By the name of a top-level node.
+  llvm::StringMap<int> objects;
+  llvm::StringMap<Source> restores;
+  llvm::StringMap<format::VariableRecord> records;
+  llvm::StringSet<> assets;
+
+  llvm::DenseMap<int, VariableOp> variablesByObject;
+  llvm::StringMap<VariableOp> variablesByName;
+  llvm::StringMap<TableOp> tablesByName;
+};
+
+} // namespace dv::importer
+
+#endif // DV_LIB_IMPORT_RESOURCES_H

@@ -1,0 +1,136 @@
+// Imports the nodes that make, read and write variables and tables.
+
+#include "Body.h"
+#include "dv/Dialect/Graph.h"
+#include "dv/Ops/Data.h"
+
+using namespace mlir;
+using namespace dv;
+using namespace dv::importer;
+
+Access::Access(Model &model, OpBuilder &builder, const Site &site, Value value)
+    : builder(builder), site(site), handle(value.getDefiningOp<HandleOp>()) {
+  if (handle)
+    variable = model.symbols.lookup<VariableOp>(handle.getResource());
+}
+
+void Access::annotate(Operation *op) const {
+  setPlacement(op, site);
+  // In a TPU cluster, one packed handle stands for every replica's component.
+  if (Attribute capture = handle->getAttr(kCaptureAttr))
+    op->setAttr(kCaptureAttr, capture);
+  else if (site.place.replica)
+    op->setAttr(kCaptureAttr, site.place.replica);
+  if (site.place.updateScope)
+    op->setAttr(kUpdateScopeAttr,
+                builder.getI64IntegerAttr(*site.place.updateScope));
+}
+
+static Value createScalar(OpBuilder &builder, Location loc, rt::DType dtype,
+                          double value) {
+  return ConstantOp::create(
+      builder, loc,
+      toAttribute(builder.getContext(), rt::Tensor::scalar(dtype, value)));
+}
+
+static Handled importHandle(Model &model, OpBuilder &builder,
+                            const Site &site) {
+  StringRef kind = site.node.op();
+  bool isReference = kind == "VariableV2" || kind == "Variable";
+  Operation *symbol = nullptr;
+  if (kind == "HashTableV2") {
+    symbol = model.resources.getTable(site.node, site.loc);
+  } else if (isReference || kind == "VarHandleOp") {
+    symbol = model.resources.getVariable(site.node, site.loc);
+  } else if (kind.starts_with("Mutable") && kind.contains("HashTable")) {
+    // Passing it through would lose the contents that the checkpoint holds.
+    emitError(site.loc) << kind << " is not supported; use a static table";
+  } else {
+    return std::nullopt;
+  }
+  if (!symbol)
+    return FailureOr<Values>(failure());
+  Value handle =
+      HandleOp::create(builder, site.loc, FlatSymbolRefAttr::get(symbol));
+  if (isReference)
+    model.references.insert(handle);
+  return Values{handle};
+}
+
+static Handled importRead(OpBuilder &builder, const Site &site,
+                          const Access &access) {
+  StringRef kind = site.node.op();
+  Location loc = site.loc;
+  Type like =
+      UnrankedTensorType::get(access.getVariable().getType().getElementType());
+  if (kind == "ReadVariableOp")
+    return Values{access.read()};
+  if (kind == "ResourceGather" && site.operands.size() == 2) {
+    int64_t batchRank = getAttr(site.node, "batch_dims").i();
+    Value axis = createScalar(builder, loc, rt::DType::I32,
+                              static_cast<double>(batchRank));
+    return Values{graph::createNode(
+        builder, loc, "GatherV2", like, {access.read(), site.operands[1], axis},
+        {{"batch_dims", builder.getI64IntegerAttr(batchRank)}})};
+  }
+  if (kind == "ResourceGatherNd" && site.operands.size() == 2)
+    return Values{graph::createNode(builder, loc, "GatherNd", like,
+                                    {access.read(), site.operands[1]})};
+  if (kind == "VariableShape") {
+    bool wide = getAttr(site.node, "out_type").type() == format::DT_INT64;
+    return Values{graph::createNode(
+        builder, loc, "Shape",
+        UnrankedTensorType::get(builder.getIntegerType(wide ? 64 : 32)),
+        access.read())};
+  }
+  if ((kind == "VarIsInitializedOp" || kind == "IsVariableInitialized") &&
+      access.getVariable().getInitial())
+    return Values{createScalar(builder, loc, rt::DType::Bool, 1)};
+  return std::nullopt;
+}
+
+static Handled importWrite(OpBuilder &builder, const Site &site,
+                           const Access &access) {
+  // Each op has a resource form and a reference form, which returns its handle.
+  StringRef kind = site.node.op();
+  bool isResource =
+      kind.consume_front("Resource") || kind.consume_back("VariableOp");
+  VariableOp variable = access.getVariable();
+  ArrayRef<Value> operands = site.operands;
+  std::optional<ScatterKind> scatter =
+      symbolizeScatterKind(kind.substr(strlen("Scatter")).lower());
+  if (kind == "Assign" && operands.size() == 2) {
+    access.create<AssignOp>(variable, operands[1]);
+  } else if (kind == "AssignAdd" && operands.size() == 2) {
+    access.create<AssignAddOp>(variable, operands[1]);
+  } else if (kind == "AssignSub" && operands.size() == 2) {
+    access.create<AssignSubOp>(variable, operands[1]);
+  } else if (kind.starts_with("Scatter") && scatter && operands.size() == 3) {
+    access.create<ScatterOp>(
+        variable.getRef(), ScatterKindAttr::get(builder.getContext(), *scatter),
+        operands[2], operands[1], nullptr);
+  } else if (kind == "StridedSliceAssign" && operands.size() == 5) {
+    NamedAttrList masks;
+    for (const auto &[name, attr] : site.node.attr())
+      if (name.ends_with("_mask") && attr.i() != 0)
+        masks.append(name, builder.getI64IntegerAttr(attr.i()));
+    access.create<AssignSliceOp>(
+        variable.getRef(), operands[4], operands[1], operands[2], operands[3],
+        masks.getDictionary(builder.getContext()), nullptr);
+  } else {
+    return std::nullopt;
+  }
+  return isResource ? Values() : Values{operands[0]};
+}
+
+Handled importer::importStateOp(Model &model, OpBuilder &builder,
+                                const Site &site) {
+  if (site.operands.empty())
+    return importHandle(model, builder, site);
+  Access access(model, builder, site, site.operands[0]);
+  if (!access)
+    return std::nullopt;
+  if (Handled read = importRead(builder, site, access))
+    return read;
+  return importWrite(builder, site, access);
+}
