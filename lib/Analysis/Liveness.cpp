@@ -1,0 +1,81 @@
+// Which ops and symbols can affect what a client sees.
+
+#include "dv/Analysis/Liveness.h"
+
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
+using namespace mlir;
+using namespace dv;
+
+Liveness::Liveness(ModuleOp module, function_ref<bool(VariableOp)> isSeen)
+    : symbols(module) {
+  bool hasEntries = !module.getOps<EntryOp>().empty();
+  for (InitializerOp initializer : module.getOps<InitializerOp>())
+    initializers.insert(symbols.lookup(initializer.getFunction()));
+  for (Operation &op : module.getOps()) {
+    auto function = dyn_cast<FunctionOpInterface>(op);
+    if (function ? !hasEntries && function.isPublic()
+                 : !isa<VariableOp, TableOp>(op))
+      mark(&op);
+  }
+  while (!pending.empty()) {
+    Operation *op = pending.pop_back_val();
+    if (isa<FunctionOpInterface>(op))
+      seed(op, isSeen);
+    visit(op);
+  }
+}
+
+void Liveness::mark(Operation *op) {
+  if (op && !isa<ModuleOp>(op) && live.insert(op).second)
+    pending.push_back(op);
+}
+
+void Liveness::visit(Operation *op) {
+  mark(op->getParentOp());
+  for (Value operand : op->getOperands())
+    mark(operand.getDefiningOp());
+  for (Region &region : op->getRegions())
+    for (Block &block : region)
+      if (!block.empty() &&
+          block.back().mightHaveTrait<OpTrait::IsTerminator>())
+        mark(&block.back());
+  for (NamedAttribute attribute : op->getAttrDictionary())
+    if (!isa<TypedAttr>(attribute.getValue()))
+      attribute.getValue().walk([&](SymbolRefAttr ref) {
+        mark(symbols.lookup(ref.getRootReference()));
+      });
+  for (Operation *writer : writers.lookup(op))
+    mark(writer);
+}
+
+/// Marks the effects of a function that has just become live.
+void Liveness::seed(Operation *function,
+                    function_ref<bool(VariableOp)> isSeen) {
+  bool atLoad = initializers.contains(function);
+  auto markWith = [&](Operation *symbol, Operation *writer) {
+    if (isLive(symbol))
+      mark(writer);
+    else
+      writers[symbol].push_back(writer);
+  };
+  function->walk([&](Operation *op) {
+    if (op == function || op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() ||
+        op->hasTrait<OpTrait::IsTerminator>() || wouldOpBeTriviallyDead(op))
+      return;
+    if (auto write = dyn_cast<AccessOpInterface>(op)) {
+      auto variable =
+          symbols.lookup<VariableOp>(write.getVariableAttr().getAttr());
+      return !atLoad && isSeen(variable) ? mark(op) : markWith(variable, op);
+    }
+    // At load, an op that takes handles is there to fill those tables.
+    bool fills = false;
+    for (Value operand : op->getOperands())
+      if (auto handle = operand.getDefiningOp<HandleOp>(); handle && atLoad) {
+        markWith(symbols.lookup(handle.getResource()), op);
+        fills = true;
+      }
+    if (!fills)
+      mark(op);
+  });
+}

@@ -1,0 +1,285 @@
+// --dv-recover-replicas: the members of saved collectives.
+
+#include "Support.h"
+
+#include <queue>
+
+using namespace mlir;
+using namespace dv;
+using graph::NodeOp;
+
+namespace {
+
+/// What one node says about the collective that it is part of.
+struct Member {
+  NodeOp node;
+  /// Equal for the nodes that may meet. The j-th on each device do.
+  std::string channel;
+  int64_t size = 0;
+  /// The TensorFlow op that combines the members' values.
+  StringRef merge;
+  bool divides = false;
+  /// For CrossReplicaSum: the rows are the groups that sum.
+  DenseIntElementsAttr groups;
+
+  StringRef getDevice() const {
+    auto device = node->getAttrOfType<StringAttr>(kDeviceAttr);
+    return device ? device.strref() : "";
+  }
+};
+
+} // namespace
+
+static StringRef getString(NodeOp node, StringRef name,
+                           StringRef fallback = "") {
+  auto text = node.getOptions().getAs<StringAttr>(name);
+  return text ? text.strref() : fallback;
+}
+
+/// An operand's constant value, or else the attribute's, or else -1.
+static int64_t getNumber(NodeOp node, unsigned operand, StringRef attribute) {
+  DenseIntElementsAttr constant;
+  if (operand < node.getNumOperands() &&
+      matchPattern(graph::skipIdentities(node.getOperand(operand)),
+                   m_Constant(&constant)) &&
+      constant.size() == 1)
+    return constant.getSplatValue<APInt>().getSExtValue();
+  auto number = node.getOptions().getAs<IntegerAttr>(attribute);
+  return number ? number.getValue().getSExtValue() : -1;
+}
+
+static StringRef getMergeOp(StringRef name) {
+  return llvm::StringSwitch<StringRef>(name)
+      .Cases({"Add", "sum"}, "AddN")
+      .Cases({"Mul", "prod"}, "Mul")
+      .Cases({"Max", "max"}, "Maximum")
+      .Cases({"Min", "min"}, "Minimum")
+      .Default("");
+}
+
+static bool isCollective(StringRef kind) {
+  return (kind.starts_with("Collective") &&
+          kind != "CollectiveInitializeCommunicator") ||
+         kind.starts_with("Nccl") || kind == "CrossReplicaSum" ||
+         kind == "AllToAll";
+}
+
+/// A member with no `merge` is of a form that dv does not know.
+static Member describeMember(NodeOp node) {
+  Member member{node};
+  StringRef kind = node.getKind();
+  if (node.getNumOperands() == 0 || node.getNumResults() != 1)
+    return member;
+  if (kind == "NcclAllReduce") {
+    member.channel = getString(node, "shared_name");
+    member.size = getNumber(node, ~0U, "num_devices");
+    member.merge = getMergeOp(getString(node, "reduction"));
+  } else if (kind == "CrossReplicaSum") {
+    if (node.getNumOperands() == 2 &&
+        matchPattern(node.getOperand(1), m_Constant(&member.groups)) &&
+        member.groups.getType().getRank() == 2) {
+      member.size = member.groups.size();
+      member.merge = "AddN";
+    }
+  } else if (kind == "CollectiveReduceV3" && node.getNumOperands() == 3) {
+    if (NodeOp start = graph::getDefiningNode(
+            node.getOperand(1), "CollectiveInitializeCommunicator")) {
+      member.channel = std::to_string(getNumber(start, 0, ""));
+      member.size = getNumber(start, 2, "");
+      member.merge = getMergeOp(getString(node, "reduction"));
+    }
+  } else if (kind.consume_back("V2");
+             kind == "CollectiveReduce" || kind == "CollectiveGather") {
+    member.channel = llvm::formatv("{0} {1}", getNumber(node, 2, "group_key"),
+                                   getNumber(node, 3, "instance_key"));
+    member.size = getNumber(node, 1, "group_size");
+    member.merge = kind == "CollectiveGather"
+                       ? "ConcatV2"
+                       : getMergeOp(getString(node, "merge_op"));
+    member.divides = getString(node, "final_op") == "Div";
+  }
+  member.channel += " " + node.getKind().str();
+  return member;
+}
+
+static void merge(ArrayRef<Member> members, OpBuilder &builder) {
+  const Member &first = members.front();
+  Arithmetic math(builder, first.node->getLoc());
+  auto inputs = llvm::map_to_vector(
+      members, [](const Member &member) { return member.node->getOperand(0); });
+  Value result = inputs[0];
+  if (first.merge == "AddN")
+    result = math.sum(inputs);
+  else if (first.merge == "ConcatV2")
+    result = math.concat(inputs, 0);
+  else
+    for (Value input : llvm::drop_begin(inputs))
+      result = math.apply(first.merge, {result, input});
+  if (first.divides)
+    result = math.divide(result, members.size());
+  for (const Member &member : members)
+    math.replace(member.node->getResult(0), result);
+}
+
+static LogicalResult replaceCollective(MutableArrayRef<Member> members) {
+  NodeOp last = members.back().node;
+  const Member &model = members.back();
+  if (model.size != std::ssize(members))
+    return emitError(last.getLoc())
+           << last.getKind() << " needs "
+           << (model.size < 0 ? "an unknown number of"
+                              : std::to_string(model.size))
+           << " members, and the entry holds " << members.size()
+           << "; it would wait for a peer that is not in the file, so save the "
+              "model on one worker";
+  if (llvm::any_of(members,
+                   [&](const Member &member) {
+                     return std::tie(member.size, member.merge, member.divides,
+                                     member.groups) !=
+                                std::tie(model.size, model.merge, model.divides,
+                                         model.groups) ||
+                            !areCompatible(member.node->getOperand(0).getType(),
+                                           last.getOperand(0).getType());
+                   }) &&
+      model.merge != "ConcatV2")
+    return emitError(last.getLoc())
+           << "the members of this " << last.getKind()
+           << " disagree about what they compute, so dv cannot pair them";
+
+  OpBuilder builder(last);
+  DenseIntElementsAttr groups = model.groups;
+  llvm::sort(members, [](const Member &a, const Member &b) {
+    return a.getDevice().compare_numeric(b.getDevice()) < 0;
+  });
+  SmallVector<int64_t> order = llvm::to_vector(llvm::seq(std::ssize(members)));
+  size_t groupSize = members.size();
+  if (groups) {
+    auto listed =
+        llvm::map_to_vector(groups.getValues<APInt>(),
+                            [](const APInt &k) { return k.getSExtValue(); });
+    if (!std::ranges::is_permutation(listed, order))
+      return emitError(
+          last.getLoc(),
+          "the groups of this CrossReplicaSum do not list each replica once");
+    order = listed;
+    groupSize = groups.getType().getDimSize(1);
+  }
+  for (size_t start = 0; start < order.size(); start += groupSize)
+    merge(llvm::map_to_vector(ArrayRef(order).slice(start, groupSize),
+                              [&](int64_t k) { return members[k]; }),
+          builder);
+  emitRemark(UnknownLoc::get(last.getContext()))
+      << "repaired " << describe(last.getLoc()) << ": the " << members.size()
+      << " members of a " << last.getKind() << " became plain arithmetic";
+  for (const Member &member : members)
+    member.node->erase();
+  return success();
+}
+
+/// The ops that each op of a block must follow: those that give its operands,
+/// use its variables, or have unknown effects on its device.
+static std::vector<SetVector<Operation *>> findPredecessors(Block &block) {
+  struct History {
+    Operation *write = nullptr;
+    SmallVector<Operation *> reads;
+  };
+  DenseMap<Attribute, History> histories;
+  std::vector<SetVector<Operation *>> all;
+  for (Operation &op : block.without_terminator()) {
+    SetVector<Operation *> &before = all.emplace_back();
+    auto touch = [&](Attribute resource, bool writes) {
+      History &history = histories[resource];
+      before.insert(history.write);
+      history.reads.push_back(&op);
+      if (writes) {
+        before.insert_range(history.reads);
+        history = {&op};
+      }
+    };
+    op.walk([&](Operation *inner) {
+      for (Value operand : inner->getOperands()) {
+        if (Operation *source = operand.getDefiningOp())
+          before.insert(block.findAncestorOpInBlock(*source));
+        if (auto handle = operand.getDefiningOp<HandleOp>())
+          touch(handle.getResourceAttr(), true);
+      }
+      if (auto access = dyn_cast<AccessOpInterface>(inner))
+        touch(access.getVariableAttr(), mayWrite(inner));
+      else if (inner->getNumRegions() == 0 && !isMemoryEffectFree(inner))
+        touch(inner->getAttr(kDeviceAttr), true);
+    });
+    before.remove(nullptr);
+    before.remove(&op);
+  }
+  return all;
+}
+
+/// A replica may use a collective's result before its peer has reached it.
+/// Moves such uses down, and changes the order no more than that needs.
+static LogicalResult restoreOrder(Block &block) {
+  SmallVector<Operation *> ops(
+      llvm::make_pointer_range(block.without_terminator()));
+  DenseMap<Operation *, SmallVector<size_t>> successors;
+  SmallVector<size_t> waiting;
+  std::priority_queue<size_t, std::vector<size_t>, std::greater<>> ready;
+  for (auto [position, before] : llvm::enumerate(findPredecessors(block))) {
+    for (Operation *earlier : before)
+      successors[earlier].push_back(position);
+    if (waiting.emplace_back(before.size()) == 0)
+      ready.push(position);
+  }
+  while (!ready.empty()) {
+    Operation *op = ops[ready.top()];
+    ready.pop();
+    op->moveBefore(&block.back());
+    for (size_t next : successors.lookup(op))
+      if (--waiting[next] == 0)
+        ready.push(next);
+  }
+  for (auto [op, left] : llvm::zip(ops, waiting))
+    if (left != 0)
+      return emitError(
+          op->getLoc(),
+          "the replicas reach their collectives in different orders and "
+          "would wait for each other; give every replica the same step");
+  return success();
+}
+
+static LogicalResult pairInBlock(Block &block) {
+  std::map<std::pair<std::string, StringRef>, unsigned> turns;
+  llvm::MapVector<std::pair<std::string, unsigned>, SmallVector<Member>,
+                  std::map<std::pair<std::string, unsigned>, unsigned>>
+      collectives;
+  for (NodeOp node : block.getOps<NodeOp>()) {
+    if (!isCollective(node.getKind()))
+      continue;
+    Member member = describeMember(node);
+    if (member.merge.empty())
+      return emitError(node.getLoc())
+             << "dv cannot repair this form of " << node.getKind()
+             << "; save the model with ReductionToOneDevice";
+    collectives[{member.channel, turns[{member.channel, member.getDevice()}]++}]
+        .push_back(member);
+  }
+  for (auto &[key, members] : collectives)
+    if (failed(replaceCollective(members)))
+      return failure();
+  // These have effects, but only served collectives and TPU calls.
+  for (NodeOp node : llvm::make_early_inc_range(block.getOps<NodeOp>()))
+    if (node->use_empty() &&
+        llvm::is_contained<StringRef>(
+            {"CollectiveInitializeCommunicator", "TPUOrdinalSelector"},
+            node.getKind()))
+      node.erase();
+  return collectives.empty() ? success() : restoreOrder(block);
+}
+
+LogicalResult dv::pairCollectives(func::FuncOp function) {
+  return failure(function
+                     .walk([](Block *block) {
+                       return failed(pairInBlock(*block))
+                                  ? WalkResult::interrupt()
+                                  : WalkResult::advance();
+                     })
+                     .wasInterrupted());
+}

@@ -1,0 +1,32 @@
+// --dv-place-host
+
+#include "Support.h"
+#include "dv/Analysis/Placement.h"
+
+namespace dv {
+#define GEN_PASS_DEF_PLACEHOSTPASS
+#include "dv/Transforms/Passes.h.inc"
+} // namespace dv
+
+using namespace mlir;
+using namespace dv;
+
+namespace {
+
+struct PlaceHost : dv::impl::PlaceHostPassBase<PlaceHost> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    const auto &placement = getAnalysis<Placement>();
+    getOperation().walk([&](Operation *op) {
+      StringRef reason = placement.getHostReason(op);
+      if (reason.empty())
+        return;
+      op->setAttr(kHostAttr, UnitAttr::get(&getContext()));
+      if (explain)
+        emitRemark(op->getLoc()) << "runs on the host: " << reason;
+    });
+  }
+};
+
+} // namespace

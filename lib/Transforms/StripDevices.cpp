@@ -1,0 +1,31 @@
+// --dv-strip-devices
+
+#include "Support.h"
+
+namespace dv {
+#define GEN_PASS_DEF_STRIPDEVICESPASS
+#include "dv/Transforms/Passes.h.inc"
+} // namespace dv
+
+using namespace mlir;
+using namespace dv;
+
+namespace {
+
+struct StripDevices : dv::impl::StripDevicesPassBase<StripDevices> {
+  void runOnOperation() override {
+    WalkResult result = getOperation().walk([](Operation *op) -> WalkResult {
+      if (op->hasAttr(kCaptureAttr) || op->hasAttr(kUpdateScopeAttr))
+        return op->emitError(
+            "belongs to one replica of a saved program, which only its device "
+            "identifies; run --dv-recover-replicas first");
+      op->removeAttr(kDeviceAttr);
+      op->removeAttr(kColocationAttr);
+      return WalkResult::advance();
+    });
+    if (result.wasInterrupted())
+      signalPassFailure();
+  }
+};
+
+} // namespace
