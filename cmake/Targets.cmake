@@ -1,0 +1,39 @@
+add_compile_options(-Wall -Wextra -Wno-unused-parameter
+                    -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  add_compile_options("SHELL:-Xclang -fno-pch-timestamp")
+endif()
+include_directories(${PROJECT_SOURCE_DIR}/include)
+include_directories(SYSTEM ${PROJECT_BINARY_DIR}/include)
+
+# The shared libraries link in a fraction of the static ones' time.
+add_library(DVUsesLLVM INTERFACE)
+target_include_directories(DVUsesLLVM SYSTEM INTERFACE
+                           ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+target_link_libraries(DVUsesLLVM INTERFACE LLVM)
+
+# Parsing MLIR's headers is most of the build, so it happens once.
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Precompiled.cpp CONTENT "")
+add_library(DVPrecompiled OBJECT ${PROJECT_BINARY_DIR}/Precompiled.cpp)
+target_link_libraries(DVPrecompiled PUBLIC DVUsesLLVM)
+target_precompile_headers(DVPrecompiled PRIVATE
+  <mlir/Dialect/Arith/IR/Arith.h> <mlir/Dialect/Func/IR/FuncOps.h>
+  <mlir/Dialect/SCF/IR/SCF.h> <mlir/Dialect/Tensor/IR/Tensor.h>
+  <mlir/IR/Builders.h> <mlir/IR/BuiltinOps.h> <mlir/IR/DialectImplementation.h>
+  <mlir/IR/IRMapping.h> <mlir/IR/Matchers.h> <mlir/IR/PatternMatch.h>
+  <mlir/Pass/Pass.h> <mlir/Pass/PassManager.h> <llvm/ADT/TypeSwitch.h>
+  <llvm/Support/FormatVariadic.h> <complex> <map> <span> <sstream>)
+
+# Makes TARGET part of the compiler: MLIR, its generated headers and the rest.
+function(dv_use_mlir target)
+  target_link_libraries(${target} PUBLIC MLIR DVUsesLLVM ${ARGN})
+  target_precompile_headers(${target} REUSE_FROM DVPrecompiled)
+  add_dependencies(${target} DVTableGen)
+endfunction()
+
+# Adds DV<folder> from every source in lib/<folder>.
+function(dv_add_library folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_library(DV${folder} STATIC ${sources})
+  target_include_directories(DV${folder} PRIVATE ${folder})
+endfunction()

@@ -1,0 +1,46 @@
+// Generates native code for the kernels of a plan.
+
+#ifndef DV_CODEGEN_CODEGEN_H
+#define DV_CODEGEN_CODEGEN_H
+
+#include "dv/Runtime/Program.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace dv {
+
+/// What the CPU back end needs to know of a processor.
+struct CpuTarget {
+  static CpuTarget getHost();
+
+  /// As LLVM names them: "+avx,+avx2".
+  std::string features;
+  unsigned vectorBytes = 16;
+  unsigned vectorRegisters = 16;
+
+  /// The vectors across a register tile. The rest of the registers hold six
+  /// rows of sums, and the value being broadcast.
+  unsigned getTileVectors() const { return vectorRegisters / 8; }
+};
+
+struct CudaTarget {
+  /// One cubin for each, such as "sm_90". Other chips use the PTX.
+  std::vector<std::string> architectures;
+  /// Also retarget the kernels to the CPU, and keep only that.
+  bool simulated = false;
+};
+
+/// Adds the dialects and translations that code generation uses.
+void registerCodegenDialects(mlir::DialectRegistry &registry);
+
+/// One shared object with a function for each `plan.kernel`.
+mlir::FailureOr<std::vector<rt::Image>>
+generateCpuCode(mlir::ModuleOp plan, const CpuTarget &target);
+
+/// Cubins and then PTX. Needs the CUDA Toolkit, at CUDA_HOME if that is set.
+mlir::FailureOr<std::vector<rt::Image>>
+generateCudaCode(mlir::ModuleOp plan, const CudaTarget &target);
+
+} // namespace dv
+
+#endif // DV_CODEGEN_CODEGEN_H

@@ -1,0 +1,66 @@
+// The passes from a graph to a plan.
+
+include "mlir/Pass/PassBase.td"
+
+def LowerToCorePass : Pass<"dv-lower-to-core", "::mlir::ModuleOp"> {
+  let summary = "Replace each TensorFlow node by what its rule emits";
+  let description = [{
+    Needs expanded replicas and ranked inputs. Afterwards there are only `core`
+    ops, host calls, plain reads and assignments, and control flow. One error
+    lists every op that has no rule.
+  }];
+  let dependentDialects = ["::dv::DVDialect", "::dv::core::CoreDialect",
+    "::dv::plan::PlanDialect", "::mlir::arith::ArithDialect"];
+}
+
+def PackWeightsPass : Pass<"dv-pack-weights", "::mlir::ModuleOp"> {
+  let summary = "Prepare products and convolutions for the CPU's micro-kernel";
+  let description = [{
+    Moves a constant per-column scale, such as batch normalisation's, into
+    constant weights, and stores each right operand in panels one register tile
+    wide. The rearranging is ordinary `core` ops, which `--dv-precompute` runs
+    if the weights are constant. Integer and grouped ops are left alone.
+  }];
+  let options = [
+    Option<"vectorBytes", "vector-bytes", "unsigned", "32",
+           "The size of a vector register">,
+    Option<"tileVectors", "tile-vectors", "unsigned", "2",
+           "The most vectors across a register tile">,
+  ];
+  let dependentDialects = ["::dv::DVDialect", "::mlir::arith::ArithDialect"];
+}
+
+def PrecomputePass : Pass<"dv-precompute", "::mlir::ModuleOp"> {
+  let summary = "Evaluate what depends only on constants";
+  let description = [{
+    Unlike folding it has no size budget, since its results go into the compiled
+    file. It leaves broadcasts and other ops that would grow the file, and ops
+    that fail.
+  }];
+  let dependentDialects = ["::dv::DVDialect"];
+}
+
+def FormKernelsPass : Pass<"dv-form-kernels", "::mlir::ModuleOp"> {
+  let summary = "Fuse `core` ops into kernels";
+  let description = [{
+    A kernel has one result and at most one reduction, product or window, with
+    the elementwise ops after it as its epilogue. Identical kernels are shared.
+    Ops and types that have no generated code stay for the evaluator.
+  }];
+  let options = [
+    Option<"device", "device", "bool", "false",
+           "The kernels are for a GPU, so ops marked `dv.host` stay out">,
+  ];
+  let dependentDialects = ["::dv::plan::PlanDialect"];
+}
+
+def InsertTransfersPass : Pass<"dv-insert-transfers", "::mlir::ModuleOp"> {
+  let summary = "Put kernels' tensors on the device, with explicit copies";
+  let description = [{
+    Launches take and give device tensors, a reshape keeps its operand's place,
+    and every other op works on the host. A value is copied once for all the
+    uses that the copy dominates, and never inside a loop that does not define
+    it.
+  }];
+  let dependentDialects = ["::dv::plan::PlanDialect"];
+}

@@ -1,0 +1,52 @@
+// The compiler as a library: each step that the `dv` command takes.
+
+#ifndef DV_PIPELINES_PIPELINES_H
+#define DV_PIPELINES_PIPELINES_H
+
+#include "dv/Import/Import.h"
+#include "dv/Runtime/Program.h"
+
+#include "mlir/Pass/PassManager.h"
+
+namespace dv {
+
+/// Adds dv's dialects, and those that its passes and back ends use.
+void registerDialects(mlir::DialectRegistry &registry);
+
+/// Makes dv's passes and `--dv-pipeline` known by name.
+void registerPasses();
+
+/// Reads a SavedModel, or an .mlir or .mlirbc file. Null after a diagnostic.
+mlir::OwningOpRef<mlir::ModuleOp> loadModel(mlir::MLIRContext &context,
+                                            const std::string &path,
+                                            const ImportOptions &options = {});
+
+/// Narrows an input in every entry that has it. `shape` is as in "1,?,3".
+mlir::LogicalResult setInputShape(mlir::ModuleOp module, llvm::StringRef name,
+                                  llvm::StringRef shape);
+
+struct PipelineOptions {
+  std::vector<std::string> entries;
+  unsigned replicas = 1;
+  bool freeze = true;
+  bool dropUnreadState = false;
+};
+
+/// From a model as it was saved to one with no trace of distribution.
+void buildPipeline(mlir::OpPassManager &passes,
+                   const PipelineOptions &options = {});
+
+struct CompileOptions {
+  rt::Target target = rt::Target::Cpu;
+  /// The GPUs to assemble for.
+  std::vector<std::string> architectures = {"sm_80", "sm_90"};
+};
+
+/// Compiles a module that has been through the pipeline, turning it into a plan
+/// on the way. The program's constants borrow from the module's context.
+mlir::FailureOr<rt::Program> compile(mlir::ModuleOp module,
+                                     const CompileOptions &options = {});
+
+} // namespace dv
+
+#endif // DV_PIPELINES_PIPELINES_H

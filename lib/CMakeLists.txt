@@ -1,0 +1,54 @@
+# A folder may use only those it links here; test/layers_test.py checks that.
+
+dv_add_library(Runtime)
+target_link_libraries(DVRuntime PRIVATE ${DV_RE2} ${DV_UTF8PROC} ZLIB::ZLIB
+                      Threads::Threads ${CMAKE_DL_LIBS})
+# The only code of dv's own that runs while a model serves.
+target_compile_options(DVRuntime PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2>)
+
+dv_add_library(Dialect)
+dv_use_mlir(DVDialect)
+
+dv_add_library(Ops)
+dv_use_mlir(DVOps DVDialect DVRuntime)
+
+set(generated ${PROJECT_BINARY_DIR}/include/dv/Format)
+file(MAKE_DIRECTORY ${generated})
+set(protos graph saved_model checkpoint)
+list(TRANSFORM protos PREPEND ${generated}/ OUTPUT_VARIABLE stems)
+list(TRANSFORM stems APPEND .pb.cc OUTPUT_VARIABLE protoSources)
+list(TRANSFORM stems APPEND .pb.h OUTPUT_VARIABLE protoHeaders)
+list(TRANSFORM protos APPEND .proto)
+list(TRANSFORM protos PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/Format/)
+add_custom_command(
+  OUTPUT ${protoSources} ${protoHeaders}
+  COMMAND protobuf::protoc -I${CMAKE_CURRENT_SOURCE_DIR}/Format
+          --cpp_out=${generated} ${protos}
+  DEPENDS ${protos})
+dv_add_library(Format)
+target_sources(DVFormat PRIVATE ${protoSources})
+target_link_libraries(DVFormat PUBLIC DVUsesLLVM protobuf::libprotobuf
+                      PRIVATE ${DV_LEVELDB})
+
+foreach(folder Import Export)
+  dv_add_library(${folder})
+  dv_use_mlir(DV${folder} DVOps DVFormat)
+endforeach()
+
+dv_add_library(Analysis)
+dv_use_mlir(DVAnalysis DVOps)
+
+foreach(folder Transforms Conversion)
+  dv_add_library(${folder})
+  dv_use_mlir(DV${folder} DVAnalysis)
+endforeach()
+
+dv_add_library(Codegen)
+dv_use_mlir(DVCodegen DVDialect DVRuntime)
+target_link_libraries(DVCodegen PRIVATE ${DV_LLD_ELF} ${DV_LLD_COMMON}
+                      ZLIB::ZLIB ${DV_ZSTD})
+set_source_files_properties(Codegen/Cuda/Compile.cpp PROPERTIES
+                            COMPILE_DEFINITIONS DV_CUDA_ROOT="${DV_CUDA_ROOT}")
+
+dv_add_library(Pipelines)
+dv_use_mlir(DVPipelines DVCodegen DVConversion DVExport DVImport DVTransforms)

@@ -1,0 +1,55 @@
+// From MLIR's LLVM dialect to machine code.
+
+#ifndef DV_LIB_CODEGEN_NATIVE_H
+#define DV_LIB_CODEGEN_NATIVE_H
+
+#include "dv/Codegen/Codegen.h"
+#include "dv/Dialect/Plan.h"
+
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Target/TargetMachine.h"
+
+namespace dv::codegen {
+
+/// Whether a launch can ever run this kernel. One with no elements cannot, and
+/// its loops would divide by zero.
+bool hasElements(plan::KernelOp kernel);
+
+llvm::Expected<std::unique_ptr<llvm::TargetMachine>>
+createMachine(llvm::StringRef triple, llvm::StringRef processor,
+              llvm::StringRef features);
+llvm::Expected<std::unique_ptr<llvm::TargetMachine>>
+createHostMachine(llvm::StringRef features);
+
+/// Null after a diagnostic. Kernels' pointers are marked as not aliasing, since
+/// a result is always fresh and inputs are only read.
+std::unique_ptr<llvm::Module> translate(mlir::Operation *module,
+                                        llvm::LLVMContext &context,
+                                        const llvm::TargetMachine &machine);
+
+/// Hides `kernel` behind a new function of `type` that takes its name. The new
+/// function passes each parameter what `getArgument` loads for it.
+void wrapKernel(llvm::Function &kernel, llvm::FunctionType *type,
+                llvm::function_ref<llvm::Value *(
+                    llvm::IRBuilder<> &, llvm::Function &, llvm::Argument &)>
+                    getArgument);
+
+void optimize(llvm::Module &module, llvm::TargetMachine &machine);
+std::string emitFile(llvm::Module &module, llvm::TargetMachine &machine,
+                     llvm::CodeGenFileType type);
+
+/// Compiles and links `module` into a shared object, in this process.
+llvm::Expected<std::string> buildSharedObject(llvm::Module &module,
+                                              llvm::TargetMachine &machine);
+
+/// Writes `input` to a file, lets `run` make another from it, and reads that.
+llvm::Expected<std::string>
+throughFiles(llvm::StringRef input,
+             llvm::function_ref<llvm::Error(const std::string &from,
+                                            const std::string &to)>
+                 run);
+
+} // namespace dv::codegen
+
+#endif // DV_LIB_CODEGEN_NATIVE_H

@@ -1,0 +1,141 @@
+// Code for one element of a reduction, a product, a convolution or a pool. Each
+// is a running total over a box of steps.
+
+#include "Elements.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace dv;
+using namespace dv::codegen;
+using core::ScalarFn;
+
+/// A long float32 sum is kept in double, or else late terms would be lost.
+static Type getTotalType(Operation *op) {
+  constexpr int64_t kLongSum = 4096;
+  Type type = getElementTypeOrSelf(op->getResult(0));
+  auto reduce = dyn_cast<core::ReduceOp>(op);
+  if (!reduce || reduce.getFn() != ScalarFn::Add || !type.isF32())
+    return type;
+  SmallVector<int64_t> steps = core::getReducedShape(op);
+  bool isLong = ShapedType::isDynamicShape(steps) ||
+                ShapedType::getNumElements(steps) > kLongSum;
+  return isLong ? Float64Type::get(op->getContext()) : type;
+}
+
+Ints KernelEmitter::getSteps() {
+  return llvm::TypeSwitch<Operation *, Ints>(reduction)
+      .Case([&](core::ReduceOp op) {
+        Ints shape = getShape(op.getInput());
+        return llvm::map_to_vector(op.getAxes(),
+                                   [&](int64_t axis) { return shape[axis]; });
+      })
+      .Case([&](core::DotOp op) { return Ints{getShape(op.getLhs()).back()}; })
+      .Case([&](core::ConvOp op) {
+        return Ints(llvm::drop_end(getShape(op.getFilter())));
+      })
+      .Case([&](core::PoolOp op) {
+        return llvm::map_to_vector(
+            op.getWindow(), [&](int64_t size) { return constant(size); });
+      });
+}
+
+Value KernelEmitter::emitInitial() {
+  Type type = getTotalType(reduction);
+  if (isa<core::DotOp, core::ConvOp>(reduction))
+    return zero(getScalarType(type));
+  Value initial = reduction->getOperand(1);
+  return emitCast(*this, emitElement(initial, {}),
+                  getElementTypeOrSelf(initial), type);
+}
+
+Ints KernelEmitter::getPixel(ArrayRef<Int> result, ArrayRef<Int> step) {
+  auto conv = dyn_cast<core::ConvOp>(reduction);
+  auto pool = dyn_cast<core::PoolOp>(reduction);
+  Ints pixel = {result[0]};
+  for (auto [i, low] : llvm::enumerate(conv ? conv.getLows() : pool.getLows()))
+    pixel.push_back(
+        result[i + 1] * (conv ? conv.getStrides() : pool.getStrides())[i] +
+        step[i] * (conv ? conv.getDilations()[i] : 1) - getIndex(low));
+  return pixel;
+}
+
+Value KernelEmitter::emitIsInside(ArrayRef<Int> result, ArrayRef<Int> step) {
+  if (!isa<core::ConvOp, core::PoolOp>(reduction))
+    return nullptr;
+  Value isInside;
+  for (auto [axis, coordinate, extent] :
+       llvm::enumerate(getPixel(result, step),
+                       llvm::drop_end(getShape(reduction->getOperand(0)))))
+    if (axis > 0 && core::mayPad(reduction, axis))
+      isInside = both(isInside, isBelow(coordinate, extent));
+  return isInside;
+}
+
+Value KernelEmitter::emitStep(Value total, ArrayRef<Int> result,
+                              ArrayRef<Int> step) {
+  Type type = getElementTypeOrSelf(reduction->getResult(0)),
+       totalType = getTotalType(reduction);
+  auto multiply = [&](const Ints &left, const Ints &right) {
+    return emitScalarFn(*this, ScalarFn::Mul,
+                        {emitElement(reduction->getOperand(0), {left}),
+                         emitElement(reduction->getOperand(1), {right})},
+                        type, type);
+  };
+  ScalarFn fn = ScalarFn::Add;
+  Value term;
+  if (auto op = dyn_cast<core::ReduceOp>(reduction)) {
+    Ints source(result);
+    for (auto [axis, coordinate] : llvm::zip(op.getAxes(), step))
+      source.insert(source.begin() + axis, coordinate);
+    fn = op.getFn();
+    term = emitElement(op.getInput(), {source});
+  } else if (auto op = dyn_cast<core::PoolOp>(reduction)) {
+    Ints source = getPixel(result, step);
+    source.push_back(result.back());
+    fn = op.getFn();
+    term = emitElement(op.getInput(), {source});
+  } else if (auto op = dyn_cast<core::ConvOp>(reduction)) {
+    Ints filter = getShape(op.getFilter()), source = getPixel(result, step),
+         weight(step);
+    Int group =
+        op.getGroups() == 1
+            ? constant(0)
+            : result.back() / (filter.back() / op.getGroupsAttr().getInt());
+    source.push_back(group * filter[filter.size() - 2] + step.back());
+    weight.push_back(result.back());
+    term = multiply(source, weight);
+  } else {
+    Ints left(result), right(result);
+    left.back() = right[right.size() - 2] = step[0];
+    term = multiply(left, right);
+  }
+
+  term = emitCast(*this, term, type, totalType);
+  // These are the forms that LLVM can vectorise along the steps.
+  auto anyOrder =
+      arith::FastMathFlags::reassoc | arith::FastMathFlags::contract;
+  if (type.isFloat() && fn == ScalarFn::Add)
+    return arith::AddFOp::create(builder, loc, total, term, anyOrder);
+  if (type.isFloat() && fn == ScalarFn::Max)
+    return arith::MaximumFOp::create(builder, loc, total, term);
+  if (type.isFloat() && fn == ScalarFn::Min)
+    return arith::MinimumFOp::create(builder, loc, total, term);
+  return emitScalarFn(*this, fn, {total, term}, type, type);
+}
+
+Value KernelEmitter::emitFinal(Value total) {
+  return emitCast(*this, total, getTotalType(reduction),
+                  getElementTypeOrSelf(reduction->getResult(0)));
+}
+
+Value KernelEmitter::emitReduction(const Position &position) {
+  ArrayRef<Int> result = position.coordinates;
+  return emitFinal(loopNest(
+      getSteps(), emitInitial(), [&](ArrayRef<Int> step, ValueRange total) {
+        return branch(
+            emitIsInside(result, step),
+            [&] { return Values{emitStep(total[0], result, step)}; },
+            [&] { return Values(total); });
+      })[0]);
+}

@@ -1,0 +1,82 @@
+// --dv-lower-to-core
+
+#include "Support.h"
+#include "dv/Dialect/Graph.h"
+#include "dv/Ops/Lowering.h"
+
+namespace dv {
+#define GEN_PASS_DEF_LOWERTOCOREPASS
+#include "dv/Conversion/Passes.h.inc"
+} // namespace dv
+
+using namespace mlir;
+using namespace dv;
+
+/// Reports every op that has no rule in one error.
+static LogicalResult checkSupported(ModuleOp module) {
+  std::map<StringRef, SetVector<Location>> unsupported;
+  for (func::FuncOp function : module.getOps<func::FuncOp>())
+    function.getBody().walk([&](Operation *op) {
+      auto node = dyn_cast<graph::NodeOp>(op);
+      if (!Lowering::isSupported(op))
+        unsupported[node ? node.getKind() : op->getName().getStringRef()]
+            .insert(op->getLoc());
+    });
+  if (unsupported.empty())
+    return success();
+  constexpr size_t kMaxNamed = 5;
+  InFlightDiagnostic error = emitError(UnknownLoc::get(module.getContext()));
+  error << "dv cannot compile these ops:";
+  for (const auto &[kind, places] : unsupported) {
+    error << "\n  " << kind << ": "
+          << llvm::join(
+                 llvm::map_range(places.getArrayRef().take_front(kMaxNamed),
+                                 describe),
+                 ", ");
+    if (places.size() > kMaxNamed)
+      error << ", and " << places.size() - kMaxNamed << " more";
+  }
+  return error << "\nChoose entries that do not reach them with --entry, or "
+                  "use 'dv convert' "
+                  "and serve the result with TensorFlow.";
+}
+
+static LogicalResult lower(func::FuncOp function, SymbolTable &symbols) {
+  if (!function.getBody().hasOneBlock())
+    return function.emitError(
+        "must have one block; write control flow with scf");
+  for (BlockArgument input : function.getArguments())
+    if (!isa<RankedTensorType>(input.getType())) {
+      auto name = dyn_cast<NameLoc>(input.getLoc());
+      StringRef shown = name ? name.getName().strref() : "NAME";
+      return emitError(UnknownLoc::get(function.getContext()))
+             << "the input '" << shown << "' of '" << function.getName()
+             << "' has no rank; give it one, as in --input-shape=" << shown
+             << "=1,?,3";
+    }
+  Lowering lowering(function, symbols, Lowering::Mode::Strict);
+  if (!lowering.succeeded())
+    return failure();
+  function.getBody().takeBody(lowering.takeBody());
+  function.setType(
+      FunctionType::get(function.getContext(), function.getArgumentTypes(),
+                        function.front().back().getOperandTypes()));
+  return success();
+}
+
+namespace {
+
+struct LowerToCore : dv::impl::LowerToCorePassBase<LowerToCore> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    if (failed(checkSupported(module)))
+      return signalPassFailure();
+    SymbolTable symbols(module);
+    for (func::FuncOp function : module.getOps<func::FuncOp>())
+      if (failed(lower(function, symbols)))
+        return signalPassFailure();
+    eraseUnused(module);
+  }
+};
+
+} // namespace

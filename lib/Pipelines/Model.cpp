@@ -1,0 +1,88 @@
+// Loads a model in any of its forms, and narrows its inputs.
+
+#include "dv/Dialect/Graph.h"
+#include "dv/Pipelines/Pipelines.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace mlir;
+using namespace dv;
+
+OwningOpRef<ModuleOp> dv::loadModel(MLIRContext &context,
+                                    const std::string &path,
+                                    const ImportOptions &options) {
+  if (!path.ends_with(".mlir") && !path.ends_with(".mlirbc"))
+    return importSavedModel(context, path, options);
+  auto file = llvm::MemoryBuffer::getFile(path);
+  if (!file) {
+    emitError(UnknownLoc::get(&context))
+        << "cannot read '" << path << "': " << file.getError().message();
+    return nullptr;
+  }
+  // Shared, so that resources in bytecode are mapped and not copied.
+  auto sources = std::make_shared<llvm::SourceMgr>();
+  sources->AddNewSourceBuffer(std::move(*file), SMLoc());
+  OwningOpRef<ModuleOp> module =
+      parseSourceFile<ModuleOp>(sources, ParserConfig(&context));
+  if (module && module->getOps<EntryOp>().empty()) {
+    emitError(UnknownLoc::get(&context))
+        << "'" << path << "' has no dv.entry, so there is nothing to run";
+    return nullptr;
+  }
+  return module;
+}
+
+static FailureOr<SmallVector<int64_t>> parseShape(StringRef text) {
+  SmallVector<int64_t> shape;
+  if (text.empty())
+    return shape;
+  for (StringRef extent : llvm::split(text, ',')) {
+    int64_t &size = shape.emplace_back(ShapedType::kDynamic);
+    if (extent.trim() != "?" &&
+        (!llvm::to_integer(extent.trim(), size, 10) || size < 0))
+      return failure();
+  }
+  return shape;
+}
+
+LogicalResult dv::setInputShape(ModuleOp module, StringRef name,
+                                StringRef text) {
+  auto refuse = [&] {
+    return emitError(UnknownLoc::get(module.getContext()))
+           << "--input-shape=" << name << "=" << text << ": ";
+  };
+  FailureOr<SmallVector<int64_t>> shape = parseShape(text);
+  if (failed(shape))
+    return refuse() << "a shape is extents and question marks, as in 1,?,3";
+  bool found = false;
+  for (EntryOp entry : module.getOps<EntryOp>()) {
+    auto function = module.lookupSymbol<func::FuncOp>(entry.getFunction());
+    for (auto [own, input] :
+         llvm::zip(entry.getInputs().getAsValueRange<StringAttr>(),
+                   function.getArguments())) {
+      if (own != name)
+        continue;
+      found = true;
+      auto declared = cast<TensorType>(input.getType());
+      SmallVector<int64_t> extents = *shape;
+      if (!areCompatible(declared, declared.clone(extents)))
+        return refuse() << "'" << entry.getKey() << "' declares it as "
+                        << declared;
+      for (auto [axis, extent] : llvm::enumerate(extents))
+        if (declared.hasRank() && ShapedType::isDynamic(extent))
+          extent = declared.getDimSize(axis);
+      input.setType(declared.clone(extents));
+      module.getContext()->loadDialect<tensor::TensorDialect>();
+      auto builder = OpBuilder::atBlockBegin(&function.front());
+      auto cast =
+          tensor::CastOp::create(builder, input.getLoc(), declared, input);
+      input.replaceAllUsesExcept(cast, cast);
+      function.setType(builder.getFunctionType(
+          function.front().getArgumentTypes(), function.getResultTypes()));
+    }
+  }
+  return found ? success() : refuse() << "no entry has such an input";
+}

@@ -1,0 +1,123 @@
+// The order of the passes.
+
+#include "dv/Pipelines/Pipelines.h"
+
+#include "dv/Codegen/Codegen.h"
+#include "dv/Conversion/Passes.h"
+#include "dv/Conversion/Program.h"
+#include "dv/Dialect/Core.h"
+#include "dv/Dialect/Graph.h"
+#include "dv/Dialect/Plan.h"
+#include "dv/Ops/Schema.h"
+#include "dv/Transforms/Passes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace dv;
+
+void dv::buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
+  SmallVector<std::string> entries(options.entries.begin(),
+                                   options.entries.end());
+  // Only the devices and captures tell saved replicas apart, so this is first.
+  passes.addPass(createRecoverReplicasPass());
+  passes.addPass(createPrunePass({entries}));
+  // A call takes its caller's context. Canonicalizing would reshape loops into
+  // forms that a SavedModel cannot hold.
+  passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
+  if (options.replicas > 1) {
+    // Shapes say which tensors are batches.
+    passes.addPass(createFoldCapturesPass({.freeze = false}));
+    passes.addPass(createDistributeEntriesPass());
+  }
+  passes.addPass(createCheckReplicasPass());
+  passes.addPass(createExpandReplicasPass({options.replicas}));
+  passes.addPass(createResolveReadsPass());
+  passes.addPass(createStripDevicesPass());
+  // Dead components and dropped writes go first, or they would keep variables
+  // from freezing.
+  passes.addPass(createPrunePass({{}, options.dropUnreadState}));
+  passes.addPass(createFoldCapturesPass({options.freeze}));
+  passes.addPass(createPlaceHostPass());
+}
+
+FailureOr<rt::Program> dv::compile(ModuleOp module,
+                                   const CompileOptions &options) {
+  bool cpu = options.target == rt::Target::Cpu,
+       simulated = options.target == rt::Target::CudaSim;
+  bool cuda = simulated || options.target == rt::Target::Cuda;
+  CpuTarget host = CpuTarget::getHost();
+  PassManager passes(module.getContext());
+  passes.addPass(createLowerToCorePass());
+  if (cpu || cuda)
+    passes.addPass(createPrecomputePass());
+  if (cpu) {
+    // Scales must already be constants to fold, and the packing is run after.
+    passes.addPass(
+        createPackWeightsPass({host.vectorBytes, host.getTileVectors()}));
+    passes.addPass(createPrecomputePass());
+  }
+  if (cpu || cuda)
+    passes.addPass(createFormKernelsPass({cuda}));
+  // After fusion, so that only what crosses a kernel's edge can be copied.
+  if (cuda)
+    passes.addPass(createInsertTransfersPass());
+  if (failed(passes.run(module)))
+    return failure();
+
+  FailureOr<std::vector<rt::Image>> images = std::vector<rt::Image>();
+  if (cpu || cuda)
+    images = cpu ? generateCpuCode(module, host)
+                 : generateCudaCode(module, {options.architectures, simulated});
+  if (failed(images))
+    return failure();
+  FailureOr<rt::Program> program = buildProgram(module);
+  if (succeeded(program)) {
+    program->target = options.target;
+    program->images = std::move(*images);
+  }
+  return program;
+}
+
+void dv::registerDialects(DialectRegistry &registry) {
+  registry.insert<DVDialect, graph::GraphDialect, core::CoreDialect,
+                  plan::PlanDialect, arith::ArithDialect, func::FuncDialect,
+                  scf::SCFDialect, tensor::TensorDialect>();
+  func::registerInlinerExtension(registry);
+  registerNodeInterfaces(registry);
+  registerCodegenDialects(registry);
+}
+
+namespace {
+struct TextualOptions : PassPipelineOptions<TextualOptions> {
+  ListOption<std::string> entries{
+      *this, "entries", llvm::cl::desc("The entries to keep; all by default")};
+  Option<unsigned> replicas{*this, "replicas",
+                            llvm::cl::desc("The number of replicas"),
+                            llvm::cl::init(1)};
+  Option<bool> freeze{*this, "freeze",
+                      llvm::cl::desc("Freeze unwritten variables"),
+                      llvm::cl::init(true)};
+  Option<bool> dropUnreadState{
+      *this, "drop-unread-state",
+      llvm::cl::desc("Remove writes that no kept output can observe")};
+};
+} // namespace
+
+void dv::registerPasses() {
+  registerTransformsPasses();
+  registerConversionPasses();
+  PassPipelineRegistration<TextualOptions>(
+      "dv-pipeline", "Repair, collapse, strip, freeze and place a model",
+      [](OpPassManager &passes, const TextualOptions &text) {
+        buildPipeline(passes, {{text.entries.begin(), text.entries.end()},
+                               text.replicas,
+                               text.freeze,
+                               text.dropUnreadState});
+      });
+}

@@ -1,0 +1,173 @@
+// The command line of dv.
+
+#include "Options.h"
+
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace dv;
+using namespace dv::tool;
+namespace cl = llvm::cl;
+
+namespace {
+
+struct Flags {
+  cl::SubCommand convert{"convert", "Write a clean, frozen SavedModel"};
+  cl::SubCommand compile{"compile", "Compile a model to a .dvm file"};
+  cl::SubCommand run{"run", "Answer requests with a model or a .dvm file"};
+  cl::SubCommand bench{"bench", "Time each request"};
+  cl::SubCommandGroup all{&convert, &compile, &run, &bench};
+  cl::SubCommandGroup compiling{&compile, &run, &bench};
+  cl::SubCommandGroup running{&run, &bench};
+  cl::SubCommandGroup writing{&convert, &compile, &run};
+  cl::OptionCategory category{"Options"};
+  cl::cat own{category};
+
+  cl::opt<std::string> model{cl::Positional, cl::desc("MODEL"), cl::sub(all),
+                             own};
+  cl::opt<std::string> output{"o", cl::desc("Where to write"),
+                              cl::value_desc("PATH"), cl::sub(writing), own};
+  cl::opt<bool> force{"force", cl::desc("Replace an existing SavedModel"),
+                      cl::sub(convert), own};
+
+  cl::list<std::string> entries{
+      "entry", cl::desc("Keep this signature (repeatable; default: all)"),
+      cl::value_desc("NAME"), cl::sub(all), own};
+  cl::list<std::string> tags{"tags",
+                             cl::desc("The meta graph's tags (default: serve)"),
+                             cl::value_desc("A,B"),
+                             cl::CommaSeparated,
+                             cl::sub(all),
+                             own};
+  cl::list<std::string> inputShapes{
+      "input-shape", cl::desc("Narrow an input (repeatable)"),
+      cl::value_desc("NAME=1,?,3"), cl::sub(all), own};
+  cl::opt<bool> dropUnreadState{
+      "drop-unread-state",
+      cl::desc("Remove writes that no kept output can observe"), cl::sub(all),
+      own};
+  cl::opt<bool> noFreeze{"no-freeze",
+                         cl::desc("Keep unwritten variables as variables"),
+                         cl::sub(all), own};
+  cl::opt<unsigned> replicas{
+      "replicas",          cl::desc("Run as this many replicas (default: 1)"),
+      cl::value_desc("N"), cl::init(1),
+      cl::sub(all),        own};
+
+  cl::opt<rt::Target> target{
+      "target",
+      cl::desc("What to compile for"),
+      cl::init(rt::Target::Cpu),
+      cl::sub(compiling),
+      own,
+      cl::values(clEnumValN(rt::Target::Cpu, "cpu",
+                            "This machine's processor (default)"),
+                 clEnumValN(rt::Target::Cuda, "cuda", "An NVIDIA GPU"),
+                 clEnumValN(rt::Target::CudaSim, "cuda-sim",
+                            "A simulated GPU, for tests"),
+                 clEnumValN(rt::Target::Reference, "reference",
+                            "The plain evaluator"))};
+  cl::list<std::string> architectures{
+      "arch",
+      cl::desc("The GPUs to assemble for (default: sm_80,sm_90)"),
+      cl::value_desc("sm_90"),
+      cl::CommaSeparated,
+      cl::sub(compiling),
+      own};
+
+  cl::opt<std::string> requests{"requests",
+                                cl::desc("JSON Lines to answer; - is stdin"),
+                                cl::value_desc("FILE"), cl::sub(running), own};
+  cl::list<std::string> inputs{
+      "input", cl::desc("One input of a single call (repeatable)"),
+      cl::value_desc("NAME=FILE.npy"), cl::sub(run), own};
+  cl::opt<unsigned> threads{
+      "threads", cl::desc("Threads for kernels (default: one per processor)"),
+      cl::value_desc("N"), cl::sub(running), own};
+  cl::opt<bool> json{"json", cl::desc("Print one JSON object per request"),
+                     cl::sub(bench), own};
+};
+
+} // namespace
+
+static Assignments splitAssignments(const std::vector<std::string> &texts) {
+  Assignments assignments;
+  for (llvm::StringRef text : texts)
+    assignments.emplace_back(text.split('='));
+  return assignments;
+}
+
+/// What is wrong with the call; empty if nothing is.
+static std::string findMistake(const Flags &flags) {
+  constexpr unsigned kMaxThreads = 1024;
+  auto lacksName = [](llvm::StringRef text) { return !text.contains('='); };
+  if (!flags.convert && !flags.compile && !flags.run && !flags.bench)
+    return "expected a command: convert, compile, run or bench";
+  if (flags.model.empty())
+    return "expected a model";
+  if ((flags.convert || flags.compile) && flags.output.empty())
+    return "say where to write with -o";
+  if (flags.bench && flags.requests.empty())
+    return "name the requests to time with --requests";
+  if (flags.run &&
+      (flags.requests.empty() ? flags.output.empty()
+                              : !flags.output.empty() || !flags.inputs.empty()))
+    return "give either --requests=FILE, or --input=NAME=FILE.npy and -o DIR";
+  if (llvm::any_of(flags.inputShapes, lacksName) ||
+      llvm::any_of(flags.inputs, lacksName))
+    return "--input and --input-shape take NAME=VALUE";
+  if (flags.replicas == 0 || flags.threads > kMaxThreads)
+    return "--replicas must be at least 1, and --threads at most " +
+           std::to_string(kMaxThreads);
+  if (!flags.architectures.empty() && flags.target != rt::Target::Cuda &&
+      flags.target != rt::Target::CudaSim)
+    return "--arch is for --target=cuda";
+  if (!rt::isProgramFile(flags.model))
+    return "";
+  if (flags.convert || flags.compile)
+    return "'" + flags.model +
+           "' is already compiled; give the model that it came from";
+  for (const cl::Option &flag :
+       std::initializer_list<std::reference_wrapper<const cl::Option>>{
+           flags.tags, flags.inputShapes, flags.dropUnreadState, flags.noFreeze,
+           flags.replicas, flags.target, flags.architectures})
+    if (flag.getNumOccurrences() > 0)
+      return "--" + flag.ArgStr.str() +
+             " cannot change a .dvm file; pass it to 'dv compile'";
+  return "";
+}
+
+std::optional<Options> tool::parseOptions(int argc, char **argv) {
+  static Flags flags;
+  cl::HideUnrelatedOptions(flags.category);
+  cl::SetVersionPrinter(
+      [](llvm::raw_ostream &stream) { stream << "dv " DV_VERSION "\n"; });
+  if (!cl::ParseCommandLineOptions(
+          argc, argv, "Repairs, freezes and compiles TensorFlow models\n",
+          &llvm::errs()))
+    return std::nullopt;
+  if (std::string mistake = findMistake(flags); !mistake.empty()) {
+    llvm::WithColor::error(llvm::errs(), "dv") << mistake << " (see --help)\n";
+    return std::nullopt;
+  }
+  Options options;
+  options.command = flags.convert   ? Command::Convert
+                    : flags.compile ? Command::Compile
+                    : flags.run     ? Command::Run
+                                    : Command::Bench;
+  options.model = flags.model;
+  options.output = flags.output;
+  options.requests = flags.requests;
+  options.import = {flags.entries, flags.tags};
+  options.pipeline = {flags.entries, flags.replicas, !flags.noFreeze,
+                      flags.dropUnreadState};
+  options.compile.target = flags.target;
+  if (!flags.architectures.empty())
+    options.compile.architectures = flags.architectures;
+  options.inputShapes = splitAssignments(flags.inputShapes);
+  options.inputs = splitAssignments(flags.inputs);
+  options.threads = flags.threads;
+  options.force = flags.force;
+  options.json = flags.json;
+  return options;
+}

@@ -1,0 +1,15 @@
+// `dv run` and `dv bench`.
+
+#ifndef DV_TOOLS_DV_SERVE_H
+#define DV_TOOLS_DV_SERVE_H
+
+#include "Options.h"
+
+namespace dv::tool {
+
+/// Returns whether every request succeeded. Throws rt::Error if none can run.
+bool serve(rt::Program program, const Options &options);
+
+} // namespace dv::tool
+
+#endif // DV_TOOLS_DV_SERVE_H
