@@ -1,0 +1,19 @@
+find_package(GTest REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS Runtime/*.cpp Format/*.cpp)
+add_executable(dv-unit-tests ${sources})
+target_include_directories(dv-unit-tests PRIVATE ${PROJECT_SOURCE_DIR}/lib/Runtime
+                           ${PROJECT_SOURCE_DIR}/lib/Format)
+target_link_libraries(dv-unit-tests PRIVATE DVRuntime DVFormat GTest::gtest_main)
+if(DV_CUDA_ROOT)
+  target_include_directories(dv-unit-tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+endif()
+
+# Links the runtime alone, which proves that it needs no LLVM.
+add_executable(dv-runtime-only Tools/RuntimeOnly.cpp)
+target_link_libraries(dv-runtime-only PRIVATE DVRuntime)
+
+add_executable(dv-list-ops Tools/ListOps.cpp)
+dv_use_mlir(dv-list-ops DVOps)
+
+configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)

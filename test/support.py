@@ -1,0 +1,87 @@
+"""What the Python tests share: running dv, and comparing its answers."""
+
+import json
+import math
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = ROOT / "test/data"
+BUILD = Path(os.environ.get("DV_BUILD", ROOT / "build"))
+HAS_CUDA = 'cuda_root = r""' not in (BUILD / "test/lit.site.cfg.py").read_text()
+
+os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0", TF_USE_LEGACY_KERAS="1")
+os.environ.setdefault("NO_GCE_CHECK", "true")
+os.environ.setdefault("ASAN_OPTIONS", "allow_user_poisoning=0")
+sys.path.append(str(DATA / "make"))
+
+needs_cuda = pytest.mark.skipif(not HAS_CUDA, reason="built without the CUDA Toolkit")
+TARGETS = ["reference", "cpu", pytest.param("cuda-sim", marks=needs_cuda)]
+
+
+def tool(name, *arguments, stdin="", status=(0,), **options):
+    command = [BUILD / "bin" / name, *map(str, arguments)]
+    done = subprocess.run(command, input=stdin, capture_output=True, text=True, **options)
+    assert done.returncode in status, f"exit {done.returncode}: {done.stderr[-3000:]}"
+    return done
+
+
+def dv(*arguments, **options):
+    return tool("dv", *arguments, **options)
+
+
+def parse_lines(text):
+    return [json.loads(line) for line in text.split("\n") if line]
+
+
+def answer(model, requests, *flags):
+    """dv's answer to each request."""
+    text = "".join(json.dumps(request) + "\n" for request in requests)
+    done = dv("run", model, "--requests=-", *flags, stdin=text, status=(0, 1))
+    answers = parse_lines(done.stdout)
+    assert len(answers) == len(requests), done.stderr[-3000:]
+    return answers
+
+
+def close(got, want, rtol=1e-4, atol=1e-5):
+    """Whether two JSON values agree. Any error matches any error."""
+    if isinstance(want, dict):
+        if not isinstance(got, dict) or got.keys() != want.keys():
+            return False
+        return all(key == "error" or close(got[key], want[key], rtol, atol) for key in want)
+    if isinstance(want, list):
+        if not isinstance(got, list) or len(got) != len(want):
+            return False
+        return all(close(a, b, rtol, atol) for a, b in zip(got, want))
+    if isinstance(want, float) and isinstance(got, float):
+        near = math.isfinite(want) and abs(got - want) <= atol + rtol * abs(want)
+        return near or got == want or (math.isnan(got) and math.isnan(want))
+    return type(got) is type(want) and got == want
+
+
+def assert_answers(got, want, labels=None, **tolerance):
+    assert len(got) == len(want)
+    wrong = [
+        f"{labels[i] if labels else i}:\n  got  {str(a)[:300]}\n  want {str(b)[:300]}"
+        for i, (a, b) in enumerate(zip(got, want))
+        if not close(a, b, **tolerance)
+    ]
+    assert not wrong, f"{len(wrong)} wrong answers\n" + "\n".join(wrong[:25])
+
+
+def tensorflow_loaders(model):
+    """The model as tf.saved_model.load and as TensorFlow Serving see it, on one CPU."""
+    import replay
+    import tensorflow as tf
+
+    tf.config.set_soft_device_placement(False)
+    return [replay.load_objects(str(model)), replay.load_graph(str(model), clear_devices=False)]
+
+
+def code_blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
