@@ -220,6 +220,7 @@ Expected<StoredTensor> CheckpointReader::read(const std::string &key,
 
   StoredTensor joined{entry.dtype()};
   append_range(joined.shape, make_second_range(wanted));
+  append_range(joined.starts, make_first_range(wanted));
   if (covered != countElements(joined.shape))
     return damaged("the slices of '" + key + "' do not cover it");
   joined.storage = std::make_shared<std::string>(covered * width, '\0');

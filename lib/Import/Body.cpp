@@ -206,8 +206,10 @@ FailureOr<unsigned> Body::countReplicas(const format::Node &node) const {
   return count;
 }
 
+/// The innermost scope counts: optimizers wrap it in an `update` scope of their
+/// own, which is numbered by variable.
 static std::optional<unsigned> findUpdateScope(StringRef name) {
-  static const llvm::Regex pattern("(^|/)update_([0-9]+)(_[0-9]+)?/");
+  static const llvm::Regex pattern("^(.*/)?update_([0-9]+)(_[0-9]+)?/");
   SmallVector<StringRef, 4> groups;
   unsigned replica = 0;
   if (name.contains("update_") && pattern.match(name, &groups) &&

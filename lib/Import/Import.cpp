@@ -80,6 +80,22 @@ flatten(const google::protobuf::Map<std::string, format::TensorInfo> &infos) {
   return ports;
 }
 
+/// Older gradients sum over axes that are found at run time, and then reshape.
+/// Keeping those axes changes nothing but gives the sum a fixed rank.
+static void keepGradientRanks(graph::NodeOp sum) {
+  auto isReshaped = [](OpOperand &use) {
+    auto user = dyn_cast<graph::NodeOp>(use.getOwner());
+    return user && user.getKind() == "Reshape" && use.getOperandNumber() == 0;
+  };
+  if (sum.getKind() != "Sum" || sum.getNumOperands() != 2 ||
+      !graph::getDefiningNode(sum.getOperand(1), "BroadcastGradientArgs") ||
+      !llvm::all_of(sum->getUses(), isReshaped))
+    return;
+  NamedAttrList options(sum.getOptions());
+  options.set("keep_dims", BoolAttr::get(sum.getContext(), true));
+  sum.setOptionsAttr(options.getDictionary(sum.getContext()));
+}
+
 TensorType ModuleImporter::getInputType(const format::TensorInfo &info,
                                         const format::Node *node) {
   format::Shape shape = info.tensor_shape();
@@ -128,6 +144,7 @@ func::FuncOp ModuleImporter::importFunction(StringRef name, const Ports &inputs,
     if (handle.use_empty())
       handle.erase();
   });
+  function.walk(keepGradientRanks);
   builder.setInsertionPointAfter(function);
   return function;
 }

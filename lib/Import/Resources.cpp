@@ -115,14 +115,18 @@ LogicalResult Resources::openCheckpoint() {
   return success();
 }
 
-TypedAttr Resources::read(const Source &source, Location loc) {
+TypedAttr Resources::read(const Source &source, Location loc,
+                          std::vector<int64_t> *offsets) {
   if (failed(openCheckpoint()))
     return nullptr;
   auto stored = checkpoint->read(source.key, source.part);
-  if (stored)
-    return importTensor(loc, *stored);
-  emitError(loc, toString(stored.takeError()));
-  return nullptr;
+  if (!stored) {
+    emitError(loc, toString(stored.takeError()));
+    return nullptr;
+  }
+  if (offsets && !source.part.empty())
+    *offsets = stored->starts;
+  return importTensor(loc, *stored);
 }
 
 /// Both kinds of record have these fields.
@@ -180,8 +184,9 @@ VariableOp Resources::getVariable(const format::Node &node, Location loc) {
   Type type = importType(loc.getContext(), getAttr(node, "dtype").type(),
                          getAttr(node, "shape").shape());
   TypedAttr initial;
+  std::vector<int64_t> offsets;
   if (auto restore = restores.find(node.name()); restore != restores.end()) {
-    initial = read(restore->second, loc);
+    initial = read(restore->second, loc, &offsets);
     if (!initial)
       return nullptr;
     // The first Variable op wrote an unknown shape as an empty one.
@@ -190,6 +195,12 @@ VariableOp Resources::getVariable(const format::Node &node, Location loc) {
   }
   VariableOp variable = addVariable(symbols, loc, node.name(), type, initial);
   setPolicy(variable, records.lookup(node.name()));
+  if (!offsets.empty()) {
+    Builder builder(loc.getContext());
+    variable->setAttr(kPartOfAttr,
+                      builder.getStringAttr(restores[node.name()].key));
+    variable->setAttr(kOffsetsAttr, builder.getDenseI64ArrayAttr(offsets));
+  }
   if (!node.device().empty())
     variable->setAttr(kDeviceAttr,
                       StringAttr::get(loc.getContext(), node.device()));

@@ -40,7 +40,9 @@ private:
   void findRestores();
   VariableOp getObject(int id, mlir::Location loc);
   mlir::LogicalResult openCheckpoint();
-  mlir::TypedAttr read(const Source &source, mlir::Location loc);
+  /// Null after a diagnostic. A part also sets `offsets`.
+  mlir::TypedAttr read(const Source &source, mlir::Location loc,
+                       std::vector<int64_t> *offsets = nullptr);
 
   const format::LoadedModel &model;
   mlir::SymbolTable &symbols;

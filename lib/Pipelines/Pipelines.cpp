@@ -27,6 +27,7 @@ void dv::buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   // Only the devices and captures tell saved replicas apart, so this is first.
   passes.addPass(createRecoverReplicasPass());
   passes.addPass(createPrunePass({entries}));
+  passes.addPass(createJoinPartitionsPass());
   // A call takes its caller's context. Canonicalizing would reshape loops into
   // forms that a SavedModel cannot hold.
   passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));

@@ -32,9 +32,9 @@ static Values splitBatch(const Arithmetic &math, Value batch, unsigned count) {
   if (count == 1)
     return {batch};
   Type i32 = IntegerType::get(batch.getContext(), 32);
-  Value one = math.apply("Pack", math.int32(1));
+  Value one = math.vector(i32, 1);
   Value rows = math.apply("Slice", {math.apply("Shape", batch, i32),
-                                    math.apply("ZerosLike", one), one});
+                                    math.vector(i32, int64_t{0}), one});
   Value share =
       math.divide(math.apply("AddV2", {rows, math.int32(count - 1)}), count);
   Values parts;

@@ -38,12 +38,8 @@ static StringRef getString(NodeOp node, StringRef name,
 
 /// An operand's constant value, or else the attribute's, or else -1.
 static int64_t getNumber(NodeOp node, unsigned operand, StringRef attribute) {
-  DenseIntElementsAttr constant;
-  if (operand < node.getNumOperands() &&
-      matchPattern(graph::skipIdentities(node.getOperand(operand)),
-                   m_Constant(&constant)) &&
-      constant.size() == 1)
-    return constant.getSplatValue<APInt>().getSExtValue();
+  if (operand < node.getNumOperands())
+    return matchInteger(node.getOperand(operand)).value_or(-1);
   auto number = node.getOptions().getAs<IntegerAttr>(attribute);
   return number ? number.getValue().getSExtValue() : -1;
 }

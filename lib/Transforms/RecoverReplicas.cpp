@@ -25,19 +25,21 @@ static std::optional<int64_t> getUpdateScope(Operation *use) {
 /// `uses` are of that form, gives each the capture that it should have had.
 static LogicalResult recoverSlots(StringAttr name, const Uses &uses) {
   std::map<int64_t, Attribute> deviceOfScope;
+  SmallPtrSet<Attribute, 4> devices;
   for (Operation *use : uses)
     if (std::optional<int64_t> scope = getUpdateScope(use);
-        scope && mayWrite(use))
+        scope && mayWrite(use)) {
       deviceOfScope[*scope] = use->getAttr(kDeviceAttr);
+      devices.insert(use->getAttr(kDeviceAttr));
+    }
   // A user's own scope may be called update_1, but not with a device each.
-  SmallPtrSet<Attribute, 4> devices(llvm::from_range,
-                                    llvm::make_second_range(deviceOfScope));
-  size_t count = deviceOfScope.size();
-  if (count < 2 || devices.size() != count)
+  size_t count = devices.size();
+  if (count < 2)
     return success();
   for (Operation *use : uses) {
     int64_t scope = getUpdateScope(use).value_or(mayWrite(use) ? -1 : 0);
-    if (scope < 0 || std::cmp_greater_equal(scope, count))
+    if (scope < 0 || std::cmp_greater_equal(scope, count) ||
+        (mayWrite(use) && deviceOfScope[scope] != use->getAttr(kDeviceAttr)))
       return emitError(use->getLoc())
              << "'" << name.strref() << "' is updated once for each of "
              << count

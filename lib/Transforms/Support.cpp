@@ -25,6 +25,14 @@ void dv::eraseDeadCode(ModuleOp module, function_ref<bool(VariableOp)> isSeen) {
     op->erase();
 }
 
+std::optional<int64_t> dv::matchInteger(Value value) {
+  DenseIntElementsAttr constant;
+  if (!matchPattern(graph::skipIdentities(value), m_Constant(&constant)) ||
+      constant.size() != 1)
+    return std::nullopt;
+  return constant.getSplatValue<APInt>().getSExtValue();
+}
+
 bool dv::isScalar(Value value, size_t expected) {
   DenseFPElementsAttr constant;
   return matchPattern(value, m_Constant(&constant)) &&
@@ -57,6 +65,15 @@ Value Arithmetic::scalar(Type elementType, int64_t value) const {
       builder, loc,
       toAttribute(builder.getContext(),
                   rt::Tensor::fromIntegers(dtype, {}, {&value, 1})));
+}
+
+Value Arithmetic::vector(Type elementType, ArrayRef<int64_t> values) const {
+  auto dtype = static_cast<rt::DType>(getTypeNumber(elementType));
+  return ConstantOp::create(
+      builder, loc,
+      toAttribute(
+          builder.getContext(),
+          rt::Tensor::fromIntegers(dtype, {std::ssize(values)}, values)));
 }
 
 Value Arithmetic::sum(ValueRange values) const {

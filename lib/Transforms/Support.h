@@ -27,6 +27,9 @@ inline bool hasContexts(mlir::ModuleOp module) {
       .wasInterrupted();
 }
 
+/// The value of a constant with one integer element.
+std::optional<int64_t> matchInteger(mlir::Value value);
+
 /// Whether `value` is the float scalar `expected`.
 bool isScalar(mlir::Value value, size_t expected);
 
@@ -49,6 +52,8 @@ public:
   mlir::Value apply(llvm::StringRef kind, mlir::ValueRange operands,
                     mlir::Type elementType = {}) const;
   mlir::Value scalar(mlir::Type elementType, int64_t value) const;
+  mlir::Value vector(mlir::Type elementType,
+                     llvm::ArrayRef<int64_t> values) const;
   mlir::Value int32(int64_t value) const {
     return scalar(builder.getI32Type(), value);
   }

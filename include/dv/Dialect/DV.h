@@ -33,6 +33,10 @@ constexpr llvm::StringLiteral kColocationAttr = "dv.colocation";
 constexpr llvm::StringLiteral kCaptureAttr = "dv.capture";
 /// The k of the `update_k` name scope that an access stood in.
 constexpr llvm::StringLiteral kUpdateScopeAttr = "dv.update_scope";
+/// On a variable that is a slice of a partitioned one: the whole one's name,
+/// and the slice's offset along each axis.
+constexpr llvm::StringLiteral kPartOfAttr = "dv.part_of";
+constexpr llvm::StringLiteral kOffsetsAttr = "dv.offsets";
 /// Marks a variable that holds a component for the length of one call.
 constexpr llvm::StringLiteral kScratchAttr = "dv.scratch";
 /// Marks an op that runs on the host.

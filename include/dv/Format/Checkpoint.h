@@ -25,6 +25,8 @@ struct StoredTensor {
   uint64_t offset = 0;
   /// Holds `bytes` if they had to be joined from slices.
   std::shared_ptr<std::string> storage;
+  /// Where a part lies in the whole tensor.
+  std::vector<int64_t> starts;
 };
 
 class CheckpointReader {

@@ -19,6 +19,18 @@ def RecoverReplicasPass : Pass<"dv-recover-replicas", "::mlir::ModuleOp"> {
                            "::mlir::tensor::TensorDialect"];
 }
 
+def JoinPartitionsPass : Pass<"dv-join-partitions", "::mlir::ModuleOp"> {
+  let summary = "Make one variable of the parts of a partitioned one";
+  let description = [{
+    A concatenation of the parts becomes a read of the whole, and a partitioned
+    embedding lookup becomes one gather that refuses the same ids. Parts that
+    are written, or used in any other way, are left as they are. A checkpoint
+    that is sliced although its graph is not is joined when it is read.
+  }];
+  let dependentDialects = ["::dv::DVDialect", "::dv::graph::GraphDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
 def PrunePass : Pass<"dv-prune", "::mlir::ModuleOp"> {
   let summary = "Keep the chosen entries and what they need";
   let description = [{

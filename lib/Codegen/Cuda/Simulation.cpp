@@ -93,6 +93,16 @@ static Value *emitInstruction(IRBuilder<> &b, StringRef spelling,
         b.CreateOr(b.CreateZExt(x[0], b.getInt64Ty()),
                    b.CreateShl(b.CreateZExt(x[1], b.getInt64Ty()), 32)),
         type);
+  if (spelling.contains("mad.lo.cc.u32") && x.size() == 3 &&
+      type->isStructTy()) {
+    // The argument reduction of sin and cos: a * b + c as two words.
+    auto wide = [&](Value *word) { return b.CreateZExt(word, b.getInt64Ty()); };
+    Value *sum = b.CreateAdd(b.CreateMul(wide(x[0]), wide(x[1])), wide(x[2]));
+    Value *low = b.CreateInsertValue(PoisonValue::get(type),
+                                     b.CreateTrunc(sum, b.getInt32Ty()), 0);
+    return b.CreateInsertValue(
+        low, b.CreateTrunc(b.CreateLShr(sum, 32), b.getInt32Ty()), 1);
+  }
   if (x.empty() || !x[0]->getType()->isFloatingPointTy())
     return nullptr;
   if (mode != "rz" && mode != "rm" && mode != "rp")

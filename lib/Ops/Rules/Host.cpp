@@ -55,6 +55,11 @@ static constexpr std::pair<StringLiteral, Shapes (*)(const Node &)> kHostOps[] =
     {
         {"AsString", likeInput},
         {"Assert", nothing},
+        {"BroadcastGradientArgs",
+         [](const Node &n) {
+           n[1].expectRank(1, "a shape");
+           return Shapes(2, {unknown()});
+         }},
         {"DenseBincount", bincount},
         {"DynamicPartition",
          [](const Node &n) {
@@ -77,6 +82,35 @@ static constexpr std::pair<StringLiteral, Shapes (*)(const Node &)> kHostOps[] =
          }},
 };
 
+/// A stitch whose indices are constant and leave no gap is a gather. Gradients
+/// build shapes this way, which must stay known.
+static std::optional<Expr> stitchStatically(const Node &n) {
+  size_t count = n.inputs.size() / 2;
+  std::map<int64_t, int64_t> sources;
+  SmallVector<Expr> parts;
+  int64_t next = 0;
+  for (size_t i = 0; i < count; ++i) {
+    rt::Tensor indices = n.b.getConstant(n[i].getValue());
+    if (!indices)
+      return std::nullopt;
+    for (int64_t row : indices.toIntegers())
+      sources[row] = next++;
+    Dims shape = getRows(n[count + i], n[i]);
+    n.b.unify(ArrayRef<Dim>(n[count + i].dims()).take_front(n[i].rank()),
+              n[i].dims(), "the data and its indices");
+    shape[0] = indices.size();
+    parts.push_back(n.b.reshape(n[count + i], shape));
+  }
+  int64_t rows = std::ssize(sources);
+  if (rows == 0 || sources.begin()->first != 0 ||
+      sources.rbegin()->first != rows - 1)
+    return std::nullopt;
+  Expr order =
+      n.b.pack(n.b.getOpBuilder().getI64Type(), rows,
+               llvm::to_vector_of<Dim>(llvm::make_second_range(sources)));
+  return n.b.gather(n.b.concat(parts, 0), order, 0);
+}
+
 void dv::addHostRules(RuleTable &rules) {
   for (auto [kind, getShapes] : kHostOps)
     rules[kind] = {[getShapes](const Node &n) {
@@ -87,4 +121,9 @@ void dv::addHostRules(RuleTable &rules) {
                          n.b.call(n.kind, n.inputs, n.options, results));
                    },
                    "it is built into the runtime"};
+  for (StringRef kind : {"DynamicStitch", "ParallelDynamicStitch"})
+    rules[kind].emit = [onHost = rules[kind].emit](const Node &n) {
+      std::optional<Expr> gathered = stitchStatically(n);
+      return gathered ? Results(*gathered) : onHost(n);
+    };
 }

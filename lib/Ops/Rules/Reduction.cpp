@@ -1,6 +1,7 @@
 // Rules for reductions and scans.
 
 #include "Rules/Rules.h"
+#include "dv/Dialect/Plan.h"
 
 using namespace mlir;
 using namespace dv;
@@ -23,6 +24,38 @@ Expr dv::mean(Expr x, const Axes &axes, bool keepDims) {
 }
 
 static Axes getAxes(const Node &n) { return n.b.getIntegers(n[1], "the axes"); }
+
+/// Sums a gradient back to the shape of an operand that was broadcast. Which
+/// axes that takes may not be known until a request arrives.
+static Expr undoBroadcast(Expr x, const Dims &operandShape) {
+  CoreBuilder &b = x.getBuilder();
+  if (std::ssize(operandShape) > x.rank())
+    rt::fail("the gradient has fewer axes than the operand");
+  Dims kept(x.rank() - operandShape.size(), 1), paired;
+  llvm::append_range(kept, operandShape);
+  Axes axes;
+  for (auto [extent, own] : llvm::zip(x.dims(), kept)) {
+    Dim spread = equal(own, 1);
+    own = choose(spread, 1, extent);
+    if (own.is(extent)) {
+      paired.push_back(extent);
+      continue;
+    }
+    axes.push_back(std::ssize(paired));
+    paired.append({choose(spread, extent, 1), own});
+  }
+  return b.reshape(b.reduce(Add, b.reshape(x, paired), axes), kept);
+}
+
+static Results sum(const Node &n) {
+  auto axes = dyn_cast<OpResult>(n[1].getValue());
+  auto source = axes ? dyn_cast<plan::CallOp>(axes.getOwner()) : nullptr;
+  if (source && source.getBuiltin() == "BroadcastGradientArgs" &&
+      n.getBool("keep_dims"))
+    return undoBroadcast(n[0], n.b.getElements(n.b.wrap(
+                                   source.getOperand(axes.getResultNumber()))));
+  return n.b.reduce(Add, n[0], getAxes(n), n.getBool("keep_dims"));
+}
 
 /// The first position of the best value. Like TensorFlow's, it skips NaNs.
 static Expr findBest(const Node &n, core::ScalarFn best) {
@@ -72,8 +105,7 @@ void dv::addReductionRules(RuleTable &rules) {
                           {"Any", Or},
                           {"Max", Max},
                           {"Min", Min},
-                          {"Prod", Mul},
-                          {"Sum", Add}})
+                          {"Prod", Mul}})
     rules[kind].emit = [fn](const Node &n) {
       return n.b.reduce(fn, n[0], getAxes(n), n.getBool("keep_dims"));
     };
@@ -88,5 +120,6 @@ void dv::addReductionRules(RuleTable &rules) {
   rules["Mean"].emit = [](const Node &n) {
     return mean(n[0], getAxes(n), n.getBool("keep_dims"));
   };
+  rules["Sum"].emit = sum;
   rules["UnsortedSegmentSum"].emit = sumSegments;
 }

@@ -1,10 +1,11 @@
-// TensorFlow's ops that sort values into groups by their data.
+// TensorFlow's ops that sort values or axes into groups by their data.
 
 #include "BuiltinTable.h"
 #include "Numeric.h"
 #include "Strided.h"
 
 #include <algorithm>
+#include <array>
 
 using namespace dv::rt;
 
@@ -88,7 +89,29 @@ static void dynamicStitch(Call &call) {
   call.results = {result};
 }
 
+/// The axes along which each of two shapes is repeated when they broadcast.
+static void broadcastGradientArgs(Call &call) {
+  std::array shapes = {call.input(0).toIntegers(), call.input(1).toIntegers()};
+  bool same = shapes[0] == shapes[1];
+  size_t rank = std::max(shapes[0].size(), shapes[1].size());
+  for (Shape &shape : shapes)
+    shape.insert(shape.begin(), rank - shape.size(), 1);
+  for (const Shape &shape : shapes) {
+    Shape axes;
+    for (size_t axis = 0; axis < rank && !same; ++axis) {
+      int64_t a = shapes[0][axis], b = shapes[1][axis];
+      if (a != b && a != 1 && b != 1)
+        fail("the extents ", a, " and ", b, " cannot be broadcast together");
+      if (shape[axis] == 1)
+        axes.push_back(static_cast<int64_t>(axis));
+    }
+    call.results.push_back(Tensor::fromIntegers(call.input(0).getDType(),
+                                                {std::ssize(axes)}, axes));
+  }
+}
+
 void dv::rt::addPartitionBuiltins(BuiltinTable &table) {
+  table["BroadcastGradientArgs"] = broadcastGradientArgs;
   table["DenseBincount"] = denseBincount;
   table["DynamicPartition"] = dynamicPartition;
   table["DynamicStitch"] = dynamicStitch;

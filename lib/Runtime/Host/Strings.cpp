@@ -105,24 +105,24 @@ static void staticRegexReplace(Call &call) {
   });
 }
 
-/// Python's str.split. A limit of zero or less is no limit.
+/// As Python's str.split, except that the piece after the last allowed split is
+/// kept even if it is empty. A negative limit is no limit.
 static void split(std::string_view text, std::string_view separator,
                   int64_t limit, std::vector<std::string> &pieces) {
   constexpr std::string_view kSpace = " \t\n\v\f\r";
   bool onSpace = separator.empty();
   for (int64_t count = 0;; ++count) {
-    if (onSpace) {
+    if (onSpace && limit != 0)
       text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-      if (text.empty())
-        return;
-    }
+    if (onSpace && text.empty() && count != limit)
+      return;
     size_t end = onSpace ? text.find_first_of(kSpace) : text.find(separator);
-    if (limit > 0 && count == limit)
+    if (count == limit)
       end = std::string_view::npos;
     pieces.emplace_back(text.substr(0, end));
-    if (end == std::string_view::npos)
+    if (count == limit || (end == std::string_view::npos && !onSpace))
       return;
-    text.remove_prefix(end + separator.size());
+    text.remove_prefix(std::min(end, text.size()) + separator.size());
   }
 }
 

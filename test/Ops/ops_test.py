@@ -1,0 +1,35 @@
+"""Holds every op against TensorFlow's own kernel, on every target and through `dv convert`."""
+
+import harness
+import pytest
+from op_cases import FAMILIES
+from support import TARGETS, answer, assert_answers, dv, tool
+
+
+def get_cases(family):
+    harness.seed(family.__name__)
+    return list(family())
+
+
+@pytest.fixture(scope="module", params=FAMILIES, ids=lambda family: family.__name__)
+def saved(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ops") / "model"
+    return folder, *harness.save(get_cases(request.param), folder)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_compiled(saved, target):
+    model, labels, requests, expected = saved
+    assert_answers(answer(model, requests, f"--target={target}"), expected, labels)
+
+
+def test_converted(saved, tmp_path):
+    model, labels, requests, expected = saved
+    dv("convert", model, "-o", tmp_path / "clean")
+    assert_answers(harness.answer_in_tensorflow(tmp_path / "clean", requests), expected, labels)
+
+
+def test_every_rule_has_a_case():
+    tested = {item.op for family in FAMILIES for item in get_cases(family)}
+    tested |= {"InitializeTableV2", "LookupTableImportV2", "LookupTableFindV2", "LookupTableSizeV2"}
+    assert set(tool("dv-list-ops").stdout.split()) - tested == set()

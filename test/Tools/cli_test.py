@@ -1,0 +1,167 @@
+"""The commands as a user meets them: answers, errors, exit statuses and files."""
+
+import json
+import os
+import shutil
+
+import numpy as np
+import pytest
+from support import BUILD, DATA, ROOT, answer, dv, needs_cuda, parse_lines, tool
+
+SCORER = ROOT / "examples/scorer"
+RESNET = DATA / "cases/vision_resnet/model"
+GOOD = {"inputs": {"x": [[1, 0, 2]]}}
+
+
+@pytest.fixture(scope="module")
+def compiled(tmp_path_factory):
+    path = tmp_path_factory.mktemp("cli") / "scorer.dvm"
+    dv("compile", SCORER, "-o", path)
+    return path
+
+
+def refusal(*arguments, **options):
+    return dv(*arguments, status=(1,), **options).stderr
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        [],
+        ["frobnicate"],
+        ["convert"],
+        ["convert", SCORER],
+        ["compile", SCORER, "-o", "x", "--target=tpu"],
+        ["compile", SCORER, "-o", "x", "--arch=sm_90"],
+        ["run", SCORER],
+        ["run", SCORER, "--requests=-", "--replicas=0"],
+        ["bench", SCORER],
+    ],
+)
+def test_a_wrong_call_exits_2(arguments):
+    assert dv(*arguments, status=(2,)).stderr
+
+
+def test_every_form_of_request(compiled):
+    row = [1, 0, 2]
+    forms = [GOOD, {"inputs": [row]}, {"instances": [row]}, {"instances": [{"x": row}]}]
+    scores = [line["outputs"]["score"] for line in answer(compiled, forms)]
+    assert scores == [[pytest.approx(0.88187, abs=1e-5)]] * 4
+
+
+def test_a_failed_request_does_not_stop_the_next(compiled):
+    bad = {
+        '{"inputs": {"x": [[1, 2]]}}': "must be float32[?, 3], not float32[1, 2]",
+        '{"inputs": {"y": 1}}': "has no input 'y'; it takes: x",
+        '{"inputs": {}}': "the input 'x': it is missing",
+        '{"signature_name": "a\\"b"}': "there is no entry 'a\"b'",
+        '{"inputs": [[1, 2': "invalid JSON",
+    }
+    text = "\n".join([*bad, json.dumps(GOOD)])
+    *errors, last = parse_lines(dv("run", compiled, "--requests=-", stdin=text, status=(1,)).stdout)
+    for line, cause in zip(errors, bad.values(), strict=True):
+        assert cause in line["error"]
+    assert last["outputs"]["earlier_calls"] == 0
+
+
+@pytest.mark.parametrize("layout", ["<f4", ">f4", "fortran"])
+def test_npy(compiled, layout, tmp_path):
+    x = np.array([[1, 0, 2], [0, 1, 0]], "float32")
+    np.save(tmp_path / "x.npy", np.asfortranarray(x) if layout == "fortran" else x.astype(layout))
+    dv("run", compiled, f"--input=x={tmp_path / 'x.npy'}", "-o", tmp_path / "out")
+    assert np.load(tmp_path / "out/score.npy") == pytest.approx([0.88187, 0.11944], abs=1e-5)
+    assert np.load(tmp_path / "out/trained_rows.npy") == 64
+
+
+def test_bench(compiled):
+    [line] = parse_lines(
+        dv("bench", compiled, "--requests=-", "--json", stdin=json.dumps(GOOD)).stdout
+    )
+    assert line["median_ms"] >= line["min_ms"] > 0
+
+
+def test_the_runtime_needs_no_llvm(compiled):
+    assert b"libLLVM" not in (BUILD / "bin/dv-runtime-only").read_bytes()
+    [line] = parse_lines(tool("dv-runtime-only", compiled, stdin=json.dumps(GOOD)).stdout)
+    assert line["outputs"]["trained_rows"] == 64
+
+
+def test_input_shape_narrows():
+    [fits, other] = answer(SCORER, [GOOD, {"inputs": [[1, 2, 3]] * 2}], "--input-shape=x=1,?")
+    assert "outputs" in fits and "must be float32[1, 3]" in other["error"]
+    assert "declares it as" in refusal("run", SCORER, "--requests=-", "--input-shape=x=1,4")
+    assert "no entry has such an input" in refusal(
+        "run", SCORER, "--requests=-", "--input-shape=y="
+    )
+
+
+def test_one_error_lists_every_unsupported_op(tmp_path):
+    (tmp_path / "m.mlir").write_text("""
+        func.func @f(%x: tensor<f32>) -> tensor<f32> {
+          %0 = graph.op "Zeta"(%x, %x) : (tensor<f32>, tensor<f32>) -> tensor<f32> loc("first")
+          %1 = graph.op "Zeta"(%0, %x) : (tensor<f32>, tensor<f32>) -> tensor<f32> loc("second")
+          %2 = graph.op "Vendor>Op"(%1) : (tensor<f32>) -> tensor<f32> loc("third")
+          return %2 : tensor<f32>
+        }
+        dv.entry "f" = @f ["x"] -> ["y"]""")
+    said = refusal("compile", tmp_path / "m.mlir", "-o", tmp_path / "m.dvm")
+    assert said.count("error:") == 1 and not (tmp_path / "m.dvm").exists()
+    assert "Zeta: node 'first', node 'second'" in said and "Vendor>Op: node 'third'" in said
+
+
+FILES = ["saved_model.pb", "variables/variables.index", "variables/variables.data-00000-of-00001"]
+
+
+@pytest.mark.parametrize("damage", ["missing", "empty", "cut", "zeroed"])
+@pytest.mark.parametrize("name", FILES)
+def test_a_damaged_file_is_named(name, damage, tmp_path):
+    path = shutil.copytree(RESNET, tmp_path / "model") / name
+    data = path.read_bytes()
+    path.unlink()
+    if damage != "missing":
+        path.write_bytes({"empty": b"", "cut": data[:101], "zeroed": bytes(len(data))}[damage])
+    (tmp_path / "old.dvm").write_text("old")
+    assert path.name in refusal("compile", tmp_path / "model", "-o", tmp_path / "old.dvm")
+    assert (tmp_path / "old.dvm").read_text() == "old"
+
+
+def test_a_damaged_dvm_is_refused(compiled, tmp_path):
+    data, path = compiled.read_bytes(), tmp_path / "bad.dvm"
+    for changed, cause in [
+        (data[:-1], "should have"),
+        (data[:8] + b"\x63" + data[9:], "format version 99"),
+        (data[:200] + bytes([data[200] ^ 1]) + data[201:], "checksum"),
+        (b"text", "not a .dvm file"),
+    ]:
+        path.write_bytes(changed)
+        said = refusal("run", path, "--requests=-")
+        assert str(path) in said and cause in said
+
+
+def test_convert_replaces_only_what_it_is_told_to(tmp_path):
+    model, out = shutil.copytree(SCORER, tmp_path / "a model é/7"), tmp_path / "out"
+    dv("convert", model.parent, "-o", out)
+    assert "pass --force" in refusal("convert", model, "-o", out)
+    dv("convert", model / "saved_model.pb", "-o", f"{out}/", "--force")
+    for target in (model, model.parent, model / "variables"):
+        assert "the model being read" in refusal("convert", model, "-o", target, "--force")
+    assert "the model being read" in refusal("compile", model, "-o", model / "saved_model.pb")
+    assert "not a SavedModel" in refusal("convert", out, "-o", model.parent, "--force")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a model é", "out"]
+
+
+def test_cuda_targets_refuse_without_the_toolkit(tmp_path):
+    without = os.environ | {"CUDA_HOME": str(tmp_path)}
+    said = refusal("compile", SCORER, "--target=cuda", "-o", tmp_path / "x", env=without)
+    assert "need the CUDA Toolkit" in said
+    dv("compile", SCORER, "-o", tmp_path / "x", env=without)
+
+
+@needs_cuda
+def test_cuda_runs_on_a_gpu_or_says_why_not(tmp_path):
+    dv("compile", SCORER, "--target=cuda", "-o", tmp_path / "x.dvm")
+    done = dv("run", tmp_path / "x.dvm", "--requests=-", stdin=json.dumps(GOOD), status=(0, 1))
+    if done.returncode == 0:
+        assert json.loads(done.stdout)["outputs"]["score"] == [pytest.approx(0.88187, abs=1e-5)]
+    else:
+        assert not done.stdout and ("NVIDIA driver" in done.stderr or "CUDA failed" in done.stderr)
