@@ -116,7 +116,8 @@ Expected<std::string> codegen::throughFiles(
   if (std::error_code error = sys::fs::createUniqueDirectory("dv", folder))
     return createStringError("cannot make a temporary folder: " +
                              error.message());
-  scope_exit cleanUp([&] { (void)sys::fs::remove_directories(folder); });
+  scope_exit cleanUp(
+      [&] { std::ignore = sys::fs::remove_directories(folder); });
   std::string from = (folder + "/input").str(), to = (folder + "/output").str();
   if (Error error = writeToOutput(from, [&](raw_ostream &file) {
         file << input;

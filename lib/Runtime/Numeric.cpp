@@ -56,7 +56,7 @@ To convert(From value) {
   else if constexpr (kIsComplex<From>)
     return convert<To>(value.real());
   else if constexpr (kIsComplex<To>)
-    return To(static_cast<typename To::value_type>(value));
+    return To(static_cast<To::value_type>(value));
   else if constexpr (std::is_same_v<To, Boolean>)
     return {value != 0};
   else if constexpr (std::is_same_v<To, BFloat16>)

@@ -78,8 +78,14 @@ static Member describeMember(NodeOp node) {
       member.merge = "AddN";
     }
   } else if (kind == "CollectiveReduceV3" && node.getNumOperands() == 3) {
-    if (NodeOp start = graph::getDefiningNode(
-            node.getOperand(1), "CollectiveInitializeCommunicator")) {
+    // An assignment of at most one row leaves the group whole.
+    auto groups = dyn_cast<RankedTensorType>(node.getOperand(2).getType());
+    bool isWhole = groups && groups.hasStaticShape() &&
+                   (groups.getNumElements() == 0 ||
+                    (groups.getRank() == 2 && groups.getDimSize(0) == 1));
+    NodeOp start = graph::getDefiningNode(node.getOperand(1),
+                                          "CollectiveInitializeCommunicator");
+    if (start && isWhole) {
       member.channel = std::to_string(getNumber(start, 0, ""));
       member.size = getNumber(start, 2, "");
       member.merge = getMergeOp(getString(node, "reduction"));

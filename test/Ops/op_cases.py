@@ -11,9 +11,9 @@ SPECIAL += [np.inf, -np.inf, np.nan]
 
 
 def unary():
-    floats = """Abs Ceil Cos Elu Erf Erfc Exp Expm1 Floor IsFinite IsInf IsNan Log Log1p Neg OnesLike
+    floats = """Abs Ceil Cos Elu Erf Erfc Exp Expm1 Floor IsFinite IsInf IsNan Log Log1p Neg
         Reciprocal Relu Relu6 Rint Round Rsqrt Selu Sigmoid Sign Sin Softplus Softsign Sqrt Square
-        Tanh ZerosLike LeakyRelu"""
+        Tanh OnesLike ZerosLike LeakyRelu"""
     for op in floats.split():
         name = "features" if "lu" in op.lower() or op.startswith("Soft") else "x"
         yield case(op, **{name: f32([*SPECIAL, *normal(40)])})
@@ -40,7 +40,8 @@ def binary():
     some = f32([0.0, 2.0, -3.0, 0.75, np.inf, np.nan])
     for op in floats.split():
         yield case(op, x=some[:, None], y=some)
-    whole = "AddV2 Mul FloorDiv FloorMod TruncateDiv TruncateMod Maximum Less BitwiseAnd BitwiseOr BitwiseXor"
+    whole = """AddV2 Mul FloorDiv FloorMod TruncateDiv TruncateMod Maximum Less BitwiseAnd
+        BitwiseOr BitwiseXor"""
     for op, dtype in zip(whole.split() * 2, itertools.cycle(["int32", "int64"])):
         yield case(op, x=sample(dtype, 3, 5), y=sample(dtype, 3, 5))
     for op in ["AddV2", "Mul", "FloorDiv", "Minimum", "GreaterEqual"]:
@@ -327,7 +328,7 @@ def neural():
 
 
 def strings():
-    words = text(["  Hello,  WORLD ".encode(), b"", "ΟΔΟΣ İÉ Σ".encode(), b"a,b,,c,", b"\t x\ny"])
+    words = text([b"  Hello,  WORLD ", b"", "ΟΔΟΣ İÉ Σ".encode(), b"a,b,,c,", b"\t x\ny"])
     for encoding in ["", "utf-8"]:
         yield case("StringLower", input=words, encoding=encoding)
     for separator, limit in itertools.product([b"", b",", b",,"], [-1, 0, 1, 2]):

@@ -59,9 +59,9 @@ class Function:
 
     def write(self, op, variable, value, indices=None, attributes=""):
         if indices:
-            kind = op.removeprefix("scatter_")
+            kind, typed = op.removeprefix("scatter_"), types([value, indices])
             self.lines.append(
-                f"dv.scatter {kind} {variable}, {value[0]} at {indices[0]} {attributes} : {types([value, indices])}"
+                f"dv.scatter {kind} {variable}, {value[0]} at {indices[0]} {attributes} : {typed}"
             )
         else:
             self.lines.append(f"dv.{op} {variable}, {value[0]} {attributes} : {value[1]}")

@@ -12,6 +12,8 @@ namespace dv::core {
 
 /// An op with one tensor result whose dynamic extents are its last operands.
 template <typename ConcreteType>
+// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): MLIR derives from
+// it.
 struct HasExtents : mlir::OpTrait::TraitBase<ConcreteType, HasExtents> {
   static mlir::LogicalResult verifyTrait(mlir::Operation *op) {
     auto typed = llvm::cast<ConcreteType>(op);

@@ -19,6 +19,7 @@ using Function = CUfunc_st *;
 using Module = CUmod_st *;
 using Stream = CUstream_st *;
 
+// NOLINTNEXTLINE(performance-enum-size): it is the size of CUresult.
 enum Result : unsigned {
   kSuccess = 0,
   kInvalidValue = 1,

@@ -9,7 +9,7 @@ namespace {
 
 /// A table that is filled once. It is the buffer of its resource tensor.
 struct HashTable final : Buffer {
-  DType keyType{}, valueType{};
+  DType keyType = DType::I64, valueType = DType::I64;
   /// From the bytes of a key to its place in `values`.
   std::unordered_map<std::string_view, int64_t> places;
   Tensor keys, values;

@@ -1,0 +1,55 @@
+"""The manual's commands and examples do what it says."""
+
+import re
+import subprocess
+
+import pytest
+from support import BUILD, ROOT, answer, assert_answers, code_blocks, parse_lines, tool
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_commands_run(tmp_path):
+    """In a scratch folder, where scripts/dv is the binary that has already been built."""
+    for folder in ("scripts", "build"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "scripts/dv").symlink_to(BUILD / "bin/dv")
+    (tmp_path / "build/bin").symlink_to(BUILD / "bin")
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    printed = [
+        subprocess.run(
+            ["bash", "-ec", block], cwd=tmp_path, check=True, stdout=subprocess.PIPE, text=True
+        ).stdout
+        for page in PAGES
+        for block in code_blocks(page, "sh")
+    ]
+    shown = parse_lines(code_blocks(PAGES[0], "text")[0])
+    assert_answers(parse_lines(printed[0]), shown)
+    assert_answers(parse_lines(printed[1]), shown)
+
+
+def test_tensorflow_gets_the_example_wrong():
+    import replay
+
+    model = replay.load(str(ROOT / "examples/scorer"))
+    request = {"signature_name": "serving_default", "inputs": {"x": [[1, 0, 2]]}}
+    second = replay.answers(model, [request] * 2)[1]["outputs"]
+    assert (second["trained_rows"], second["earlier_calls"]) == (128, 2)
+
+
+@pytest.mark.parametrize(("replicas", "weight"), [(1, -6.0), (2, -2.5)])
+def test_the_dialect_example(replicas, weight, tmp_path):
+    (tmp_path / "step.mlir").write_text(code_blocks(ROOT / "docs/dialect.md", "mlir")[0])
+    answers = answer(tmp_path / "step.mlir", [{"inputs": [1, 2, 3]}], f"--replicas={replicas}")
+    assert answers == [{"outputs": {"w": weight, "rows": 3}}]
+
+
+def test_the_op_list_is_the_rules():
+    listed = re.findall(r"\w+", code_blocks(ROOT / "docs/ops.md", "text")[0])
+    assert listed == tool("dv-list-ops").stdout.split()
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
