@@ -62,9 +62,13 @@ def check_answers(case: Path, compiled: Path) -> list[int]:
     return [len(next(iter(line["outputs"].values()))) for line in expected]
 
 
-def compare(case: Path, threads: int, rounds: int) -> None:
+def make_model(case: Path) -> Path:
     if not (case / "case.json").exists():
         run(sys.executable, MAKERS / "large.py", "--out", case.parent, case.name)
+    return case
+
+
+def compare(case: Path, threads: int, rounds: int) -> None:
     compiled = case / "model.dvm"
     run(DV, "compile", case / "model", "-o", compiled)
     batches = check_answers(case, compiled)
@@ -98,7 +102,7 @@ def main() -> None:
     print(f"| Model | Batch | dv, ms | {', ms | '.join(ONEDNN)}, ms | Speed-up |")
     print("|---|---|---|---|---|---|")
     for name in arguments.models:
-        compare(arguments.keep.resolve() / name, arguments.threads, arguments.rounds)
+        compare(make_model(arguments.keep.resolve() / name), arguments.threads, arguments.rounds)
 
 
 if __name__ == "__main__":

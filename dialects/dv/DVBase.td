@@ -25,6 +25,9 @@ def DV_Dialect : Dialect {
     /// long as the context lives.
     llvm::ErrorOr<llvm::StringRef> mapFile(llvm::StringRef path);
 
+  /// Lets the system take back the mapped pages read so far.
+    void releasePages();
+
   private:
     std::mutex filesMutex;
     llvm::StringMap<std::unique_ptr<llvm::MemoryBuffer>> files;

@@ -29,17 +29,20 @@ def DV_TableOp : DV_Op<"table", [Symbol, HasParent<"::mlir::ModuleOp">]> {
   let assemblyFormat = "$sym_name $kind $options attr-dict-with-keyword";
 }
 
+def DV_AssetOp : DV_Op<"asset", [Symbol, HasParent<"::mlir::ModuleOp">]> {
+  let summary = "A file that travels with the model; its handle is its path";
+  let arguments = (ins SymbolNameAttr:$sym_name, StrAttr:$path);
+  let assemblyFormat = "$sym_name $path attr-dict";
+}
+
 def DV_HandleOp : DV_Op<"handle", [Pure,
     DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
-  let summary = "A table or a variable as a value, for ops of other dialects";
+  let summary = "A table, a variable or an asset as a value, for other dialects";
   let description = "A variable with a handle is never frozen.";
   let arguments = (ins FlatSymbolRefAttr:$resource);
   let results = (outs Type<And<[AnyRankedTensor.predicate,
-      TensorOf<[DV_ResourceType]>.predicate]>, "resource">:$result);
-  let builders = [OpBuilder<(ins "::mlir::FlatSymbolRefAttr":$resource), [{
-    build($_builder, $_state, ::mlir::RankedTensorType::get(
-        {}, $_builder.getType<ResourceType>()), resource);
-  }]>];
+      TensorOf<[DV_ResourceType, DV_StringType]>.predicate]>, "handle">:$result);
+  let builders = [OpBuilder<(ins "::mlir::Operation *":$symbol)>];
   let assemblyFormat = "$resource attr-dict `:` type($result)";
 }
 

@@ -2,6 +2,7 @@
 
 #include "dv/Analysis/Liveness.h"
 
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 
 using namespace mlir;
@@ -15,7 +16,7 @@ Liveness::Liveness(ModuleOp module, function_ref<bool(VariableOp)> isSeen)
   for (Operation &op : module.getOps()) {
     auto function = dyn_cast<FunctionOpInterface>(op);
     if (function ? !hasEntries && function.isPublic()
-                 : !isa<VariableOp, TableOp>(op))
+                 : !isa<VariableOp, TableOp, AssetOp>(op))
       mark(&op);
   }
   while (!pending.empty()) {
@@ -71,7 +72,9 @@ void Liveness::seed(Operation *function,
     // At load, an op that takes handles is there to fill those tables.
     bool fills = false;
     for (Value operand : op->getOperands())
-      if (auto handle = operand.getDefiningOp<HandleOp>(); handle && atLoad) {
+      if (auto handle = operand.getDefiningOp<HandleOp>();
+          handle && atLoad &&
+          isa<ResourceType>(getElementTypeOrSelf(operand))) {
         markWith(symbols.lookup(handle.getResource()), op);
         fills = true;
       }

@@ -46,7 +46,12 @@ public:
         rt::Global &global = declare(table.getSymNameAttr(), program.globals);
         global.tableKind = table.getKind();
         global.attributes = toRuntimeAttributes(table.getOptions());
+        // Refuses now what the runtime would refuse at load.
+        rt::createTable(global.tableKind, global.attributes);
       }
+      if (isa<AssetOp>(op))
+        rt::fail(
+            "a compiled model cannot hold an asset file; use 'dv convert'");
       if (auto kernel = dyn_cast<plan::KernelOp>(op))
         declare(kernel.getSymNameAttr(), program.kernels).cost =
             estimateCost(kernel);

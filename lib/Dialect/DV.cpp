@@ -8,6 +8,8 @@
 #include "mlir/Transforms/InliningUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
+#include <sys/mman.h>
+
 using namespace mlir;
 using namespace dv;
 
@@ -160,6 +162,15 @@ llvm::ErrorOr<StringRef> DVDialect::mapFile(StringRef path) {
     file = std::move(*opened);
   }
   return file->getBuffer();
+}
+
+void DVDialect::releasePages() {
+  std::lock_guard lock(filesMutex);
+  // MemoryBuffer's own way goes through posix_madvise, which glibc ignores.
+  for (const auto &[path, file] : files)
+    if (file && file->getBufferKind() == llvm::MemoryBuffer::MemoryBuffer_MMap)
+      madvise(const_cast<char *>(file->getBufferStart()), file->getBufferSize(),
+              MADV_DONTNEED);
 }
 
 LogicalResult WeightsAttr::verify(function_ref<InFlightDiagnostic()> emitError,

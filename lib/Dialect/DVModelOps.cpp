@@ -49,11 +49,36 @@ LogicalResult InitializerOp::verifySymbolUses(SymbolTableCollection &symbols) {
   return success(function != nullptr);
 }
 
+SmallVector<Type> dv::getPromisedTypes(Operation *op) {
+  auto function = cast<FunctionOpInterface>(op);
+  SmallVector<Type> types(function.getResultTypes());
+  for (auto [position, type] : llvm::enumerate(types))
+    if (auto declared =
+            function.getResultAttrOfType<TypeAttr>(position, kDeclaredTypeAttr);
+        declared && isa<UnrankedTensorType>(type))
+      type = declared.getValue();
+  return types;
+}
+
+RankedTensorType dv::getHandleType(Operation *symbol) {
+  MLIRContext *context = symbol->getContext();
+  return RankedTensorType::get({}, isa<AssetOp>(symbol)
+                                       ? Type(StringType::get(context))
+                                       : ResourceType::get(context));
+}
+
+void HandleOp::build(OpBuilder &builder, OperationState &state,
+                     Operation *symbol) {
+  build(builder, state, getHandleType(symbol), FlatSymbolRefAttr::get(symbol));
+}
+
 LogicalResult HandleOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  if (!isa_and_present<VariableOp, TableOp>(
-          symbols.lookupNearestSymbolFrom(*this, getResourceAttr())))
+  Operation *symbol = symbols.lookupNearestSymbolFrom(*this, getResourceAttr());
+  if (!isa_and_present<VariableOp, TableOp, AssetOp>(symbol))
     return emitOpError() << getResourceAttr()
-                         << " is not a variable or a table (M4)";
+                         << " is not a variable, a table or an asset (M4)";
+  if (getType() != getHandleType(symbol))
+    return emitOpError("gives ") << getHandleType(symbol) << " (M4)";
   return success();
 }
 

@@ -18,6 +18,13 @@ VariableOp dv::addVariable(SymbolTable &symbols, Location loc,
   return variable;
 }
 
+StringAttr dv::getResourceName(Operation *op) {
+  if (auto access = dyn_cast<AccessOpInterface>(op))
+    return access.getVariableAttr().getAttr();
+  auto handle = dyn_cast<HandleOp>(op);
+  return handle ? handle.getResourceAttr().getAttr() : nullptr;
+}
+
 LogicalResult VariableOp::verify() {
   TypedAttr initial = getInitialAttr();
   if (initial &&

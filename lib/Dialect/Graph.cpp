@@ -69,6 +69,24 @@ NodeOp dv::graph::getDefiningNode(Value value, StringRef kind) {
   return node && node.getKind() == kind ? node : nullptr;
 }
 
+StringRef dv::graph::getString(NodeOp node, StringRef name,
+                               StringRef fallback) {
+  auto text = node.getOptions().getAs<StringAttr>(name);
+  return text ? text.strref() : fallback;
+}
+
+bool dv::graph::isChannelsFirst(NodeOp node) {
+  return llvm::is_contained<StringRef>({"NCHW", "NCDHW"},
+                                       getString(node, "data_format"));
+}
+
+bool dv::graph::isCollective(StringRef kind) {
+  return (kind.starts_with("Collective") &&
+          kind != "CollectiveInitializeCommunicator") ||
+         kind.starts_with("Nccl") || kind == "CrossReplicaSum" ||
+         kind == "AllToAll";
+}
+
 Value dv::graph::castTo(OpBuilder &builder, Value value, Type type) {
   if (value.getType() == type)
     return value;

@@ -23,6 +23,8 @@ struct Entry {
 struct Contents {
   std::vector<VariableOp> variables;
   std::vector<TableOp> tables;
+  /// Each with its file name in assets/.
+  std::vector<std::pair<AssetOp, std::string>> assets;
   std::vector<Entry> entries;
   std::vector<WrittenFunction> initializers;
 };

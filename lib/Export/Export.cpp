@@ -8,7 +8,7 @@
 #include "dv/Format/SavedModel.h"
 #include "dv/Ops/Data.h"
 
-#include "llvm/Support/FileSystem.h"
+#include <filesystem>
 
 using namespace mlir;
 using namespace dv;
@@ -28,9 +28,75 @@ static SmallVector<unsigned> sortPorts(ArrayAttr names, TypeRange types,
   return order;
 }
 
-static Contents writeFunctions(ModuleOp module, Library &library) {
+/// Turns large constants back into variables if the graph could not hold them.
+static void spillLargeConstants(ModuleOp module) {
+  constexpr int64_t kGraphBudget = int64_t{1900} << 20, kLarge = 1 << 16;
+  auto getBytes = [](ConstantOp op) {
+    auto dtype =
+        static_cast<rt::DType>(getTypeNumber(op.getType().getElementType()));
+    return op.getType().getNumElements() *
+           static_cast<int64_t>(rt::getWidth(dtype));
+  };
+  int64_t total = 0;
+  module.walk([&](ConstantOp op) { total += getBytes(op); });
+  if (total <= kGraphBudget)
+    return;
+  emitRemark(module.getLoc(), "kept the large frozen weights in the "
+                              "checkpoint, since a graph cannot pass 2 GB");
   SymbolTable symbols(module);
+  DenseMap<Attribute, VariableOp> variables;
+  module.walk([&](ConstantOp op) {
+    if (getBytes(op) < kLarge)
+      return;
+    VariableOp &variable = variables[op.getValue()];
+    if (!variable)
+      variable = addVariable(symbols, op.getLoc(), "frozen", op.getType(),
+                             op.getValue());
+    OpBuilder builder(op);
+    op.replaceAllUsesWith(
+        ReadOp::create(builder, op.getLoc(), variable).getResult());
+    op.erase();
+  });
+}
+
+static llvm::Error copyAssets(ModuleOp module, const Contents &contents,
+                              const std::string &folder) {
+  namespace fs = std::filesystem;
+  SmallVector<std::pair<fs::path, fs::path>> copies;
+  for (auto [asset, file] : contents.assets)
+    copies.emplace_back(asset.getPath().str(),
+                        fs::path(folder) / "assets" / file);
+  if (auto extra = module->getAttrOfType<StringAttr>(kExtraAssetsAttr))
+    for (const fs::directory_entry &entry :
+         fs::recursive_directory_iterator(extra.str()))
+      if (entry.is_regular_file())
+        copies.emplace_back(entry,
+                            fs::path(folder) / "assets.extra" /
+                                entry.path().lexically_relative(extra.str()));
+  // Not fs::copy, which would make the copy of a read-only model read-only.
+  for (const auto &[from, to] : copies) {
+    auto bytes = llvm::MemoryBuffer::getFile(from.string());
+    if (!bytes)
+      return llvm::createFileError(from.string(), bytes.getError());
+    if (llvm::Error error = format::writeFile(to, [&](raw_ostream &file) {
+          file << (*bytes)->getBuffer();
+          return llvm::Error::success();
+        }))
+      return error;
+  }
+  return llvm::Error::success();
+}
+
+static Contents writeFunctions(ModuleOp module, SymbolTable &symbols,
+                               Library &library) {
   Contents contents;
+  std::set<std::string> files;
+  for (AssetOp asset : module.getOps<AssetOp>()) {
+    std::string file = std::filesystem::path(asset.getPath().str()).filename();
+    while (!files.insert(file).second)
+      file.insert(0, "_");
+    contents.assets.emplace_back(asset, file);
+  }
   llvm::append_range(contents.variables, module.getOps<VariableOp>());
   llvm::append_range(contents.tables, module.getOps<TableOp>());
   for (EntryOp op : module.getOps<EntryOp>()) {
@@ -40,7 +106,7 @@ static Contents writeFunctions(ModuleOp module, Library &library) {
     SmallVector<unsigned> inputs =
         sortPorts(op.getInputs(), function.getArgumentTypes(), entry.inputs);
     SmallVector<unsigned> outputs =
-        sortPorts(op.getOutputs(), function.getResultTypes(), entry.outputs);
+        sortPorts(op.getOutputs(), getPromisedTypes(function), entry.outputs);
     entry.function = library.add(function, inputs, outputs);
   }
   for (InitializerOp op : module.getOps<InitializerOp>())
@@ -81,8 +147,12 @@ static llvm::Error writeFiles(ModuleOp module, const std::string &folder) {
   meta.mutable_graph_def()->mutable_versions()->set_producer(808);
   meta.mutable_graph_def()->mutable_versions()->set_min_consumer(12);
 
-  Library library(*meta.mutable_graph_def()->mutable_library());
-  Contents contents = writeFunctions(module, library);
+  spillLargeConstants(module);
+  SymbolTable symbols(module);
+  Library library(meta, symbols);
+  Contents contents = writeFunctions(module, symbols, library);
+  if (llvm::Error error = copyAssets(module, contents, folder))
+    return error;
   writeServingGraph(contents, meta);
   format::CheckpointObjects objects =
       writeObjectGraph(contents, library, *meta.mutable_object_graph_def());
@@ -111,8 +181,9 @@ LogicalResult dv::exportSavedModel(ModuleOp module, const std::string &path,
   llvm::Error error = format::writeFolder(
       path, replace, [&](const std::string &folder) -> llvm::Error {
         try {
-          return writeFiles(module, folder);
-        } catch (const rt::Error &failure) {
+          OwningOpRef<ModuleOp> copy = module.clone();
+          return writeFiles(*copy, folder);
+        } catch (const std::runtime_error &failure) {
           return llvm::createStringError(Twine(failure.what()));
         }
       });

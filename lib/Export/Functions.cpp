@@ -19,10 +19,8 @@ using namespace dv::exporter;
 static SmallVector<StringAttr> findCaptures(Operation *op) {
   SetVector<StringAttr> captures;
   op->walk([&](Operation *inner) {
-    if (auto access = dyn_cast<AccessOpInterface>(inner))
-      captures.insert(access.getVariableAttr().getAttr());
-    else if (auto handle = dyn_cast<HandleOp>(inner))
-      captures.insert(handle.getResourceAttr().getAttr());
+    if (StringAttr name = getResourceName(inner))
+      captures.insert(name);
   });
   return llvm::to_vector(captures);
 }
@@ -43,7 +41,8 @@ public:
       tensors[argument] = addArgument(exportDType(argument.getType()),
                                       exportShape(argument.getType()));
     for (StringAttr capture : captures)
-      handles[capture] = addArgument(format::DT_RESOURCE, {});
+      handles[capture] =
+          addArgument(exportDType(library.getCaptureType(capture)), {});
   }
 
   void writeBody(Block &block) {
@@ -64,7 +63,7 @@ public:
     for (Value result : results)
       addResult(getTensor(result), exportDType(getTensorType(result)));
     for (StringAttr capture : passed)
-      addResult(handles[capture], format::DT_RESOURCE);
+      addResult(handles[capture], exportDType(library.getCaptureType(capture)));
     if (!lastEffect.empty()) {
       function.mutable_signature()->set_is_stateful(true);
       function.mutable_signature()->add_control_output(lastEffect);
@@ -179,6 +178,7 @@ private:
     NamedAttrList attributes(op.getOptions());
     SmallVector<StringRef> outputs;
     if (op.getOutputs()) {
+      library.declare(op);
       llvm::append_range(outputs,
                          op.getOutputsAttr().getAsValueRange<StringAttr>());
     } else if (const Schema *schema = findSchema(op.getKind())) {
@@ -195,8 +195,14 @@ private:
                " results that dv can name");
     format::Node &node =
         addNode(op, op.getKind(), getTensors(op.getInputs()), outputs);
-    for (NamedAttribute attribute : attributes)
-      setAttr(node, attribute.getName(), attribute.getValue());
+    for (NamedAttribute attribute : attributes) {
+      if (auto symbol = dyn_cast<FlatSymbolRefAttr>(attribute.getValue()))
+        (*node.mutable_attr())[attribute.getName().str()]
+            .mutable_func()
+            ->set_name(library.addOutlined(symbol));
+      else
+        setAttr(node, attribute.getName(), attribute.getValue());
+    }
   }
 
   void writeAccess(AccessOpInterface access) {
@@ -237,13 +243,15 @@ private:
 
   /// What a branch or a loop uses from outside, which TensorFlow must be given.
   struct Closure {
-    explicit Closure(Operation *op) : captures(findCaptures(op)) {
+    Closure(Operation *op, const Library &library)
+        : captures(findCaptures(op)) {
       SetVector<Value> used;
       getUsedValuesDefinedAbove(op->getRegions(), used);
       values = used.takeVector();
       for (Value value : values)
         types.push_back(getTensorType(value));
-      types.append(captures.size(), ResourceType::get(op->getContext()));
+      for (StringAttr capture : captures)
+        types.push_back(library.getCaptureType(capture));
     }
     SmallVector<Value, 0> values;
     SmallVector<StringAttr> captures;
@@ -251,7 +259,7 @@ private:
   };
 
   void writeIf(scf::IfOp op) {
-    Closure closure(op);
+    Closure closure(op, library);
     SmallVector<std::string> inputs =
         getTensors(closure.values, closure.captures);
     inputs.insert(inputs.begin(), getTensor(op.getCondition()));
@@ -277,7 +285,7 @@ private:
     if (!llvm::equal(op.getConditionOp().getArgs(), op.getBeforeArguments()))
       rt::fail("a SavedModel's loop must pass its values through its condition "
                "unchanged");
-    Closure closure(op);
+    Closure closure(op, library);
     auto withClosure = [&](ValueRange carried) {
       return llvm::to_vector(
           llvm::concat<Value>(llvm::to_vector(carried), closure.values));
@@ -311,7 +319,44 @@ private:
 
 } // namespace
 
+std::string Library::addOutlined(FlatSymbolRefAttr symbol) {
+  auto function = symbols.lookup<func::FuncOp>(symbol.getAttr());
+  auto [known, isNew] = outlined.try_emplace(symbol);
+  if (!known->second.empty())
+    return known->second;
+  if (!isNew || !function || function.isExternal() ||
+      !findCaptures(function).empty())
+    rt::fail("'", symbol.getValue().str(),
+             "' must be a function that takes all its state as arguments and "
+             "does not use itself");
+  std::string name =
+      add(function, llvm::to_vector(llvm::seq(function.getNumArguments())),
+          llvm::to_vector(llvm::seq(function.getNumResults())))
+          .name;
+  return outlined[symbol] = name;
+}
+
+void Library::declare(graph::NodeOp op) {
+  auto &declared =
+      *meta.mutable_meta_info_def()->mutable_stripped_op_list()->mutable_op();
+  if (llvm::any_of(declared, [&](const format::OpDef &other) {
+        return other.name() == op.getKind();
+      }))
+    return;
+  format::OpDef &definition = *declared.Add();
+  definition.set_name(op.getKind().str());
+  definition.set_is_stateful(true);
+  for (auto [name, type] :
+       llvm::zip(op.getOutputsAttr().getAsValueRange<StringAttr>(),
+                 op.getResultTypes())) {
+    format::OpDef::Arg &result = *definition.add_output_arg();
+    result.set_name(name.str());
+    result.set_type(exportDType(type));
+  }
+}
+
 format::Function &Library::create(StringRef wanted) {
+  format::Graph::Library &proto = *meta.mutable_graph_def()->mutable_library();
   // TensorFlow's loader takes a number off the end of each name.
   std::string name = "__inference_";
   for (char c : wanted)

@@ -4,13 +4,15 @@
 #define DV_LIB_EXPORT_FUNCTIONS_H
 
 #include "Protos.h"
+#include "dv/Dialect/Graph.h"
+#include "dv/Format/saved_model.pb.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace dv::exporter {
 
-/// A function in the library, and the variables and tables that follow its own
-/// arguments.
+/// A function in the library, and the variables, tables and assets that follow
+/// its own arguments.
 struct WrittenFunction {
   std::string name;
   llvm::SmallVector<mlir::StringAttr> captures;
@@ -18,7 +20,15 @@ struct WrittenFunction {
 
 class Library {
 public:
-  explicit Library(format::Graph::Library &proto) : proto(proto) {}
+  Library(format::MetaGraph &meta, mlir::SymbolTable &symbols)
+      : meta(meta), symbols(symbols) {}
+
+  mlir::Type getCaptureType(mlir::StringAttr name) const {
+    return getHandleType(symbols.lookup(name));
+  }
+
+  /// Lists a third-party op's results in the file, so that dv can read it back.
+  void declare(graph::NodeOp op);
 
   /// Writes `function` with its arguments and results in the given orders.
   /// Throws rt::Error, naming the node.
@@ -26,11 +36,16 @@ public:
                       llvm::ArrayRef<unsigned> argumentOrder,
                       llvm::ArrayRef<unsigned> resultOrder);
 
+  /// Writes a function that an op takes as an attribute, and gives its name.
+  std::string addOutlined(mlir::FlatSymbolRefAttr symbol);
+
   /// Adds an empty function under a name of its own.
   format::Function &create(llvm::StringRef wanted);
 
 private:
-  format::Graph::Library &proto;
+  format::MetaGraph &meta;
+  mlir::SymbolTable &symbols;
+  llvm::DenseMap<mlir::Attribute, std::string> outlined;
 };
 
 } // namespace dv::exporter

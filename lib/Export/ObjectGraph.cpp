@@ -41,6 +41,12 @@ public:
       ids[table.getSymNameAttr()] =
           addResource("table_" + std::to_string(position++), node);
     }
+    for (int position = 0; auto [asset, file] : contents.assets) {
+      int id = ids[asset.getSymNameAttr()] =
+          addChild(kRoot, "asset_" + std::to_string(position));
+      graph.mutable_nodes(id)->mutable_asset()->set_asset_file_def_index(
+          position++);
+    }
     // The loader runs each resource's _initialize after it has restored the
     // variables. An initializer may fill several tables, so it gets a resource
     // of its own, whose handle nothing uses.

@@ -40,6 +40,10 @@ static void exportTensor(TypedAttr value, format::Tensor &proto) {
   else
     for (const std::string &text : tensor.strings())
       proto.add_string_val(text);
+  // Otherwise each weight would count twice toward the peak of memory.
+  if (auto weights = dyn_cast<WeightsAttr>(value);
+      weights && tensor.getByteSize() > (1 << 20))
+    cast<DVDialect>(weights.getDialect()).releasePages();
 }
 
 static void exportAttr(Attribute value, format::Attr &attr) {

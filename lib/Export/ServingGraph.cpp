@@ -75,6 +75,27 @@ private:
       describeTable(table, position++, node);
       handles[table.getSymNameAttr()] = node.name();
     }
+    for (auto [asset, file] : contents.assets)
+      writeAsset(asset, file);
+  }
+
+  /// A loader feeds the path only to the init op, so a variable keeps it.
+  void writeAsset(AssetOp asset, const std::string &file) {
+    Type type = getHandleType(asset);
+    std::string path = addTyped("asset", "Placeholder", type).name();
+    format::Node &holder = addTyped("asset/variable", "VarHandleOp", type);
+    (*holder.mutable_attr())["shared_name"].set_s(holder.name());
+    format::Node &assign =
+        addNode("asset/assign", "AssignVariableOp", {holder.name(), path});
+    format::Node &read = addNode("asset/read", "ReadVariableOp", holder.name());
+    setAttr(assign, "dtype", TypeAttr::get(type));
+    setAttr(read, "dtype", TypeAttr::get(type));
+    handles[asset.getSymNameAttr()] = read.name();
+    assetPaths[asset.getSymNameAttr()] = path;
+    assetWrites.push_back("^" + assign.name());
+    format::AssetFile &record = *meta.add_asset_file_def();
+    record.mutable_tensor_info()->set_name(path + ":0");
+    record.set_filename(file);
   }
 
   format::Node &addCall(StringRef name, const WrittenFunction &function,
@@ -88,8 +109,10 @@ private:
     auto getType = [](const Port &port) { return port.type; };
     setTypeList(call, "Tin", llvm::map_to_vector(types.inputs, getType));
     setTypeList(call, "Tout", llvm::map_to_vector(types.outputs, getType));
-    for (size_t i = 0; i < function.captures.size(); ++i)
-      attributes["Tin"].mutable_list()->add_type(format::DT_RESOURCE);
+    for (StringAttr capture : function.captures)
+      attributes["Tin"].mutable_list()->add_type(assetPaths.contains(capture)
+                                                     ? format::DT_STRING
+                                                     : format::DT_RESOURCE);
     return call;
   }
 
@@ -116,6 +139,8 @@ private:
   }
 
   void writeInitOp() {
+    for (const auto &[asset, path] : assetPaths)
+      handles[asset] = path;
     SmallVector<std::string> last;
     for (const WrittenFunction &initializer : contents.initializers) {
       format::Node &call = addCall("initialize", initializer, {}, {});
@@ -123,6 +148,7 @@ private:
         call.add_input(last[0]);
       last = {"^" + call.name()};
     }
+    llvm::append_range(last, assetWrites);
     std::string key = format::kInitSignature.str();
     format::TensorInfo &info =
         (*(*meta.mutable_signature_def())[key].mutable_outputs())[key];
@@ -175,7 +201,8 @@ private:
   const Contents &contents;
   format::MetaGraph &meta;
   Names names;
-  DenseMap<StringAttr, std::string> handles;
+  DenseMap<StringAttr, std::string> handles, assetPaths;
+  SmallVector<std::string> assetWrites;
 };
 
 } // namespace

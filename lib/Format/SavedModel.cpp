@@ -56,7 +56,7 @@ static Expected<std::string> findModelFile(const std::string &path) {
 }
 
 static Error parseText(const std::string &path, StringRef text,
-                       SavedModel &model) {
+                       pb::Message &model) {
   struct FirstError : pb::io::ErrorCollector {
     void AddError(int line, int, const std::string &message) override {
       if (text.empty())
@@ -75,13 +75,15 @@ static Error parseText(const std::string &path, StringRef text,
                                        : cannotRead(path, errors.text);
 }
 
-static Expected<SavedModel> parse(const std::string &path) {
+/// `hint` says what else the file might be.
+template <typename Message>
+static Expected<Message> parse(const std::string &path, const char *hint) {
   auto file = MemoryBuffer::getFile(path, /*IsText=*/false,
                                     /*RequiresNullTerminator=*/false);
   if (!file)
     return cannotRead(path, file.getError().message());
   StringRef bytes = (*file)->getBuffer();
-  SavedModel model;
+  Message model;
   pb::LogSilencer quiet;
   if (StringRef(path).ends_with(".pbtxt") && bytes.size() <= INT_MAX) {
     if (Error error = parseText(path, bytes, model))
@@ -89,11 +91,18 @@ static Expected<SavedModel> parse(const std::string &path) {
   } else if (bytes.size() > INT_MAX ||
              !model.ParseFromArray(bytes.data(),
                                    static_cast<int>(bytes.size()))) {
-    return cannotRead(path, "it is damaged, or it is not a SavedModel");
+    return cannotRead(path, Twine("it is damaged, or ") + hint);
   }
-  if (model.meta_graphs().empty())
-    return cannotRead(path,
-                      "it holds no graph, so it is empty or not a SavedModel");
+  return model;
+}
+
+Expected<LoadedModel> dv::format::readGraphDef(const std::string &path) {
+  Expected<Graph> graph =
+      parse<Graph>(path, "it is not a GraphDef, which --outputs is for");
+  if (!graph)
+    return graph.takeError();
+  LoadedModel model;
+  *model.meta.mutable_graph_def() = std::move(*graph);
   return model;
 }
 
@@ -102,9 +111,15 @@ Expected<LoadedModel> dv::format::readSavedModel(const std::string &path,
   Expected<std::string> file = findModelFile(path);
   if (!file)
     return file.takeError();
-  Expected<SavedModel> model = parse(*file);
+  constexpr const char *kHint =
+      "it is not a SavedModel; a bare GraphDef needs --outputs=NAME,...";
+  Expected<SavedModel> model = parse<SavedModel>(*file, kHint);
   if (!model)
     return model.takeError();
+  if (none_of(model->meta_graphs(), [](const MetaGraph &meta) {
+        return meta.graph_def().node_size() > 0;
+      }))
+    return cannotRead(*file, Twine("it is empty, or ") + kHint);
   SmallString<256> folder(sys::path::parent_path(*file));
   if (std::error_code error = sys::fs::make_absolute(folder))
     return cannotRead(path, error.message());
@@ -128,8 +143,8 @@ Error dv::format::writeSavedModel(const SavedModel &model,
                                   const std::string &folder) {
   if (model.ByteSizeLong() > INT_MAX)
     return createStringError(
-        "the frozen graph would pass the 2 GB that TensorFlow can "
-        "read; convert with --no-freeze");
+        "the graph would pass the 2 GB that TensorFlow can read, even "
+        "without its large constants; choose fewer entries with --entry");
   return writeFile(folder + "/saved_model.pb", [&](raw_ostream &file) {
     struct Sink : pb::io::CopyingOutputStream {
       explicit Sink(raw_ostream &file) : file(file) {}

@@ -160,7 +160,14 @@ static Attribute importList(Location loc, const format::Attr::List &list) {
 }
 
 static Attribute importAttr(Location loc, const format::Node &node,
-                            const format::Attr &attr) {
+                            const format::Attr &attr,
+                            importer::FunctionImporter importFunction) {
+  auto isAnnotation = [](const auto &entry) {
+    return entry.first.starts_with('_');
+  };
+  if (attr.has_func() && llvm::all_of(attr.func().attr(), isAnnotation) &&
+      importFunction)
+    return importFunction(attr.func().name());
   Builder b(loc.getContext());
   switch (attr.value_case()) {
   case format::Attr::kS: return b.getStringAttr(attr.s());
@@ -179,20 +186,21 @@ static Attribute importAttr(Location loc, const format::Node &node,
     [[fallthrough]];
   default:
     emitError(loc) << node.op()
-                   << " takes a function, which dv reads only for calls, If, "
-                   << "Case and While; choose an entry that does not reach it "
+                   << " takes a list of functions or a generic one, which dv "
+                   << "cannot read; choose an entry that does not reach it "
                       "with --entry";
     return nullptr;
   }
 }
 
 DictionaryAttr importer::importAttributes(Location loc,
-                                          const format::Node &node) {
+                                          const format::Node &node,
+                                          FunctionImporter importFunction) {
   NamedAttrList attributes;
   for (const auto &[name, attr] : node.attr()) {
     if (name.empty() || name.starts_with('_'))
       continue;
-    Attribute value = importAttr(loc, node, attr);
+    Attribute value = importAttr(loc, node, attr, importFunction);
     if (!value)
       return nullptr;
     attributes.append(name, value);

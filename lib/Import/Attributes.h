@@ -24,8 +24,12 @@ mlir::TypedAttr importTensor(mlir::Location loc,
                              const format::StoredTensor &tensor);
 
 /// Leaves out attributes that start with an underscore, which only annotate.
-mlir::DictionaryAttr importAttributes(mlir::Location loc,
-                                      const format::Node &node);
+/// `importFunction` gives the symbol for a function, or null after a
+/// diagnostic.
+using FunctionImporter = llvm::function_ref<mlir::Attribute(llvm::StringRef)>;
+mlir::DictionaryAttr
+importAttributes(mlir::Location loc, const format::Node &node,
+                 FunctionImporter importFunction = nullptr);
 
 } // namespace dv::importer
 

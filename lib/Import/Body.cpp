@@ -1,7 +1,11 @@
-// Orders the nodes of a graph or a function, and connects their values.
+// Follows the schedule of a graph or a function, and connects its values.
 
 #include "Body.h"
 
+#include "dv/Dialect/Graph.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/Regex.h"
 
 using namespace mlir;
@@ -42,11 +46,6 @@ const Schema *Model::findSchema(StringRef kind) const {
   return found == declaredOps.end() ? nullptr : &found->second;
 }
 
-static StringRef getNodeName(StringRef tensor) {
-  tensor.consume_front("^");
-  return tensor.split(':').first;
-}
-
 /// "x" and "x:0" are one tensor.
 static StringRef normalize(StringRef tensor) {
   if (tensor.count(':') == 1)
@@ -80,74 +79,6 @@ Location Body::locate(StringRef node) const {
   if (function.empty())
     return NameLoc::get(name);
   return NameLoc::get(name, NameLoc::get(builder.getStringAttr(function)));
-}
-
-FailureOr<SmallVector<int>> Body::schedule(ArrayRef<std::string> roots) {
-  // The node behind an edge; -1 if it is fed. No recursion: graphs can be deep.
-  auto follow = [&](StringRef edge, StringRef user) -> FailureOr<int> {
-    if (feeds.contains(edge.starts_with("^") ? edge.drop_front()
-                                             : normalize(edge)))
-      return -1;
-    auto found = positions.find(getNodeName(edge));
-    if (found == positions.end())
-      return emitError(locate(user))
-             << "the model is damaged: there is no node '" << getNodeName(edge)
-             << "'";
-    return found->second;
-  };
-  std::vector<SmallVector<int, 2>> inputs(nodes.size());
-  std::vector<bool> needed(nodes.size());
-  SmallVector<int> pending;
-  for (const std::string &root : roots) {
-    FailureOr<int> position = follow(root, root);
-    if (failed(position))
-      return failure();
-    pending.push_back(*position);
-  }
-  while (!pending.empty()) {
-    int position = pending.pop_back_val();
-    if (position < 0 || needed[position])
-      continue;
-    needed[position] = true;
-    const format::Node &node = nodes[position];
-    if (llvm::is_contained<StringRef>(
-            {"Switch", "Merge", "Enter", "RefSwitch", "RefEnter"}, node.op()))
-      return emitError(locate(node.name()))
-             << node.op()
-             << " is TensorFlow 1 control flow, which dv cannot read; save the "
-             << "model after calling tf.compat.v1.enable_control_flow_v2()";
-    for (const std::string &edge : node.input()) {
-      FailureOr<int> input = follow(edge, node.name());
-      if (failed(input))
-        return failure();
-      if (*input >= 0)
-        inputs[position].push_back(pending.emplace_back(*input));
-    }
-  }
-
-  enum State : uint8_t { New, Open, Done };
-  std::vector<State> states(nodes.size(), New);
-  SmallVector<int> order;
-  for (int root = 0; root < nodes.size(); ++root) {
-    if (needed[root] && states[root] == New)
-      pending.push_back(root);
-    while (!pending.empty()) {
-      int position = pending.back();
-      states[position] = Open;
-      if (inputs[position].empty()) {
-        states[position] = Done;
-        order.push_back(pending.pop_back_val());
-        continue;
-      }
-      int input = inputs[position].pop_back_val();
-      if (states[input] == Open)
-        return emitError(locate(nodes[input].name()),
-                         "the model is damaged: the node depends on itself");
-      if (states[input] == New)
-        pending.push_back(input);
-    }
-  }
-  return order;
 }
 
 /// The position of a function's "node:output:2" among the node's results.
@@ -224,9 +155,6 @@ LogicalResult Body::importNode(int position) {
   if (++model.nodeCount > kMaxNodes)
     return emitError(site.loc) << "with its calls inlined the model has over "
                                << kMaxNodes << " nodes";
-  if (function.empty() && model.resources.isAsset(node))
-    return emitError(site.loc, "this is an asset file, which dv cannot read; "
-                               "build the table from tensors instead");
   if (!node.device().empty())
     site.place.device = node.device();
   if (std::optional<unsigned> scope = findUpdateScope(node.name()))
@@ -235,6 +163,13 @@ LogicalResult Body::importNode(int position) {
   auto data = llvm::make_filter_range(
       node.input(), [](StringRef edge) { return !edge.starts_with("^"); });
   SmallVector<Values, 1> &results = imported[position].results;
+  // A loop imports some nodes twice.
+  results.clear();
+  // The region that its users are in has already chosen the side.
+  if (getFlowKind(node) == "Switch") {
+    results.emplace_back(2, resolve(node.input(0), 0, site.loc));
+    return success(results[0][0] != nullptr);
+  }
   // A TPU cluster is stored once and unrolled here; these two ops are its
   // edges.
   if (node.op() == "TPUReplicatedInput") {
@@ -257,11 +192,11 @@ LogicalResult Body::importNode(int position) {
   FailureOr<unsigned> replicas = countReplicas(node);
   for (unsigned replica = 0; succeeded(replicas) && replica < *replicas;
        ++replica) {
-    if (*replicas > 1) {
+    if (*replicas > 1)
       site.place.replica =
           CaptureAttr::get(builder.getContext(), replica, *replicas);
+    if (clusters.contains(getAttr(node, "_tpu_replicate").s()))
       site.place.device = "/device:TPU:" + std::to_string(replica);
-    }
     site.operands.clear();
     for (const std::string &edge : data)
       if (!site.operands.emplace_back(resolve(edge, replica, site.loc)))
@@ -274,25 +209,115 @@ LogicalResult Body::importNode(int position) {
   return success(succeeded(replicas));
 }
 
-FailureOr<Values> Body::run(ArrayRef<std::string> tensors,
-                            ArrayRef<std::string> targets) {
-  FailureOr<SmallVector<int>> order = schedule(llvm::to_vector_of<std::string>(
-      llvm::concat<const std::string>(tensors, targets)));
-  if (failed(order))
-    return failure();
-  for (int position : *order)
-    if (failed(importNode(position)))
-      return failure();
+Value Body::evaluate(StringRef tensor) {
+  Location loc = locate(getNodeName(tensor));
+  Value value = resolve(tensor, 0, loc);
+  if (!model.references.contains(value))
+    return value;
+  return Access(model, builder, {format::Node::default_instance(), loc, place},
+                value)
+      .read();
+}
+
+FailureOr<Values> Body::gatherJoins(const Step &step, size_t side) {
   Values values;
-  for (const std::string &tensor : tensors) {
-    Location loc = locate(getNodeName(tensor));
-    Value &value = values.emplace_back(resolve(tensor, 0, loc));
+  for (const Step::Join &join : step.joins) {
+    Value value = evaluate(join.edges[side]);
     if (!value)
       return failure();
-    if (model.references.contains(value))
-      value = Access(model, builder,
-                     {format::Node::default_instance(), loc, place}, value)
-                  .read();
+    values.push_back(graph::castTo(
+        builder, value, UnrankedTensorType::get(getElementTypeOrSelf(value))));
   }
+  return values;
+}
+
+void Body::bindJoins(const Step &step, ValueRange values) {
+  for (auto [join, value] : llvm::zip(step.joins, values))
+    imported[join.merge].results = {{value}};
+}
+
+LogicalResult Body::importBranch(const Step &step) {
+  Location loc = locate(nodes[step.node].name());
+  Value condition = evaluate(step.condition);
+  if (!condition)
+    return failure();
+  SmallVector<Type> types;
+  for (const Step::Join &join : step.joins)
+    types.push_back(UnrankedTensorType::get(importElementType(
+        builder.getContext(), getAttr(nodes[join.merge], "T").type())));
+  auto op = scf::IfOp::create(
+      builder, loc, types,
+      graph::TruthOp::create(builder, loc, builder.getI1Type(), condition),
+      /*addThenBlock=*/true, /*addElseBlock=*/true);
+  OpBuilder::InsertionGuard guard(builder);
+  for (size_t side : {0, 1}) {
+    builder.setInsertionPointToEnd(&op->getRegion(side).front());
+    FailureOr<Values> results = failure();
+    if (failed(importSteps(step.blocks[side])) ||
+        failed(results = gatherJoins(step, side)))
+      return failure();
+    scf::YieldOp::create(builder, loc, *results);
+  }
+  bindJoins(step, op.getResults());
+  return success();
+}
+
+LogicalResult Body::importLoop(const Step &step) {
+  Location loc = locate(nodes[step.node].name());
+  FailureOr<Values> values = gatherJoins(step, 0);
+  if (failed(values))
+    return failure();
+  SmallVector<Type> types(ValueRange(*values).getTypes());
+  SmallVector<Location> locs(types.size(), loc);
+  auto op = scf::WhileOp::create(builder, loc, types, *values);
+  bindJoins(
+      step,
+      builder.createBlock(&op.getBefore(), {}, types, locs)->getArguments());
+  Value condition = succeeded(importSteps(step.blocks[0]))
+                        ? evaluate(step.condition)
+                        : nullptr;
+  if (!condition)
+    return failure();
+  scf::ConditionOp::create(
+      builder, loc,
+      graph::TruthOp::create(builder, loc, builder.getI1Type(), condition),
+      op.getBeforeArguments());
+  bindJoins(
+      step,
+      builder.createBlock(&op.getAfter(), {}, types, locs)->getArguments());
+  if (failed(importSteps(step.blocks[1])) ||
+      failed(values = gatherJoins(step, 1)))
+    return failure();
+  scf::YieldOp::create(builder, loc, *values);
+  builder.setInsertionPointAfter(op);
+  bindJoins(step, op.getResults());
+  return importSteps(step.blocks[2]);
+}
+
+LogicalResult Body::importSteps(ArrayRef<Step> steps) {
+  return success(llvm::all_of(steps, [&](const Step &step) {
+    return succeeded(step.kind == Step::Kind::Node     ? importNode(step.node)
+                     : step.kind == Step::Kind::Branch ? importBranch(step)
+                                                       : importLoop(step));
+  }));
+}
+
+FailureOr<Values> Body::run(ArrayRef<std::string> tensors,
+                            ArrayRef<std::string> targets) {
+  auto isFed = [&](StringRef edge) {
+    return feeds.contains(edge.starts_with("^") ? edge.drop_front()
+                                                : normalize(edge));
+  };
+  auto locateNode = [&](StringRef node) { return locate(node); };
+  FailureOr<std::vector<Step>> steps =
+      schedule({nodes, positions, isFed, locateNode},
+               llvm::to_vector_of<std::string>(
+                   llvm::concat<const std::string>(tensors, targets)));
+  if (failed(steps) || failed(importSteps(*steps)))
+    return failure();
+  Values values;
+  for (const std::string &tensor : tensors)
+    if (!values.emplace_back(evaluate(tensor)))
+      return failure();
   return values;
 }

@@ -4,13 +4,12 @@
 #define DV_LIB_IMPORT_BODY_H
 
 #include "Resources.h"
+#include "Schedule.h"
 #include "dv/Ops/Schema.h"
 
 namespace dv::importer {
 
 using Values = llvm::SmallVector<mlir::Value>;
-using Nodes = google::protobuf::RepeatedPtrField<format::Node>;
-
 /// What all the bodies of one model share.
 struct Model {
   Model(const format::LoadedModel &file, mlir::SymbolTable &symbols);
@@ -24,6 +23,8 @@ struct Model {
   llvm::StringMap<Schema> declaredOps;
   /// The handles that stand for reference variables, which read when used.
   llvm::DenseSet<mlir::Value> references;
+  /// The functions that ops take as attributes, which cannot be inlined.
+  llvm::StringMap<mlir::FlatSymbolRefAttr> outlined;
   /// Nodes so far, counting each inlined copy.
   int64_t nodeCount = 0;
 };
@@ -69,8 +70,14 @@ private:
   };
 
   mlir::Location locate(llvm::StringRef node) const;
-  mlir::FailureOr<llvm::SmallVector<int>>
-  schedule(llvm::ArrayRef<std::string> roots);
+  mlir::LogicalResult importSteps(llvm::ArrayRef<Step> steps);
+  mlir::LogicalResult importBranch(const Step &step);
+  mlir::LogicalResult importLoop(const Step &step);
+  /// The value of a tensor now, even if it is a reference variable's.
+  mlir::Value evaluate(llvm::StringRef tensor);
+  /// What reaches each of a step's Merge nodes by its edge number `side`.
+  mlir::FailureOr<Values> gatherJoins(const Step &step, size_t side);
+  void bindJoins(const Step &step, mlir::ValueRange values);
   mlir::Value resolve(llvm::StringRef tensor, unsigned replica,
                       mlir::Location user);
   mlir::FailureOr<unsigned> countReplicas(const format::Node &node) const;
@@ -91,6 +98,11 @@ private:
 /// Emits the ops for one node.
 mlir::FailureOr<Values> importOp(Model &model, mlir::OpBuilder &builder,
                                  Site site);
+
+/// Imports a function that a node takes as an attribute. Null after a
+/// diagnostic.
+mlir::FlatSymbolRefAttr importOutlined(Model &model, const Site &site,
+                                       llvm::StringRef name);
 
 // The kinds of node that do not become a `graph.op`. Each gives nothing if the
 // node is not of its kind.

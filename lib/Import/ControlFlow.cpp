@@ -7,6 +7,7 @@
 #include "dv/Dialect/Graph.h"
 #include "dv/Ops/Data.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -234,6 +235,31 @@ FailureOr<Values> ControlFlowImporter::importWhile() {
     return failure();
   scf::YieldOp::create(builder, site.loc, pickCarried(*next));
   return addInvariants(op.getResults());
+}
+
+FlatSymbolRefAttr importer::importOutlined(Model &model, const Site &site,
+                                           StringRef name) {
+  if (FlatSymbolRefAttr known = model.outlined.lookup(name))
+    return known;
+  OpBuilder builder(site.loc.getContext());
+  auto function =
+      func::FuncOp::create(site.loc, name, builder.getFunctionType({}, {}));
+  model.symbols.insert(function);
+  Block *block = function.addEntryBlock();
+  if (const format::Function *source = model.functions.lookup(name))
+    for (const format::OpDef::Arg &argument : source->signature().input_arg())
+      block->addArgument(UnrankedTensorType::get(importElementType(
+                             builder.getContext(), argument.type())),
+                         site.loc);
+  builder.setInsertionPointToEnd(block);
+  FailureOr<Values> results = ControlFlowImporter(model, builder, site)
+                                  .call(name, block->getArguments());
+  if (failed(results))
+    return nullptr;
+  func::ReturnOp::create(builder, site.loc, *results);
+  function.setType(builder.getFunctionType(block->getArgumentTypes(),
+                                           ValueRange(*results).getTypes()));
+  return model.outlined[name] = FlatSymbolRefAttr::get(function);
 }
 
 Handled importer::importControlFlow(Model &model, OpBuilder &builder,

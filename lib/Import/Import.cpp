@@ -3,12 +3,14 @@
 #include "dv/Import/Import.h"
 
 #include "Body.h"
+#include "Entries.h"
 #include "dv/Dialect/Graph.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Verifier.h"
+#include "llvm/Support/FileSystem.h"
 
 using namespace mlir;
 using namespace dv;
@@ -28,6 +30,7 @@ public:
   LogicalResult importEntry(const std::string &key,
                             const format::Signature &signature);
   LogicalResult importInitializer();
+  void restoreTables();
 
 private:
   func::FuncOp importFunction(StringRef name, const Ports &inputs,
@@ -157,6 +160,13 @@ LogicalResult ModuleImporter::importEntry(const std::string &key,
       importFunction(key.empty() ? "entry" : key, inputs, outputs, {});
   if (!function)
     return failure();
+  for (auto [position, info] :
+       llvm::enumerate(llvm::make_second_range(outputs))) {
+    Type type = getInputType(info, nullptr);
+    if (isa<RankedTensorType>(type) &&
+        areCompatible(type, function.getResultTypes()[position]))
+      function.setResultAttr(position, kDeclaredTypeAttr, TypeAttr::get(type));
+  }
   auto getNames = [&](const Ports &ports) {
     return builder.getStrArrayAttr(
         llvm::to_vector_of<StringRef>(llvm::make_first_range(ports)));
@@ -187,6 +197,59 @@ LogicalResult ModuleImporter::importInitializer() {
   return success();
 }
 
+/// A loader restores the checkpoint before it runs the init op.
+void ModuleImporter::restoreTables() {
+  if (model.resources.getTableContents().empty())
+    return;
+  Location loc = NameLoc::get(builder.getStringAttr("restore_tables"));
+  auto function = func::FuncOp::create(loc, "restore_tables",
+                                       builder.getFunctionType({}, {}));
+  symbols.insert(function, symbols.getOp()->getRegion(0).front().begin());
+  builder.setInsertionPointAfter(function);
+  InitializerOp::create(builder, loc, function.getName());
+  builder.setInsertionPointToEnd(function.addEntryBlock());
+  for (auto [table, keys, values] : model.resources.getTableContents())
+    graph::NodeOp::create(builder, loc, TypeRange(), "LookupTableImportV2",
+                          ValueRange{HandleOp::create(builder, loc, table),
+                                     ConstantOp::create(builder, loc, keys),
+                                     ConstantOp::create(builder, loc, values)},
+                          builder.getDictionaryAttr({}), nullptr);
+  func::ReturnOp::create(builder, loc);
+}
+
+/// Gives each wanted entry a signature in `meta`, and returns their keys.
+static llvm::Expected<std::set<std::string>>
+chooseEntries(format::MetaGraph &meta, const ImportOptions &options) {
+  if (!options.outputs.empty())
+    if (llvm::Error error = addGraphSignature(meta, options.outputs))
+      return error;
+  std::set<std::string> offered;
+  for (const auto &[key, signature] : meta.signature_def())
+    if (key != format::kInitSignature && key != "__saved_model_train_op")
+      offered.insert(key);
+  std::set<std::string> wanted(options.entries.begin(), options.entries.end());
+  if (wanted.empty() && !offered.empty())
+    return offered;
+  std::vector<std::string> functions = listSavedFunctions(meta);
+  if (wanted.empty())
+    wanted.insert(functions.begin(), functions.end());
+  if (wanted.empty())
+    return llvm::createStringError("the model has no signature and no saved "
+                                   "function; save it with signatures=...");
+  for (const std::string &key : wanted) {
+    llvm::Expected<bool> exists =
+        offered.contains(key) ? true : addFunctionSignature(meta, key);
+    if (!exists)
+      return exists.takeError();
+    if (!*exists)
+      return llvm::createStringError(
+          "there is no entry '" + key + "'; the model has: " +
+          (offered.empty() ? llvm::join(functions, ", ")
+                           : llvm::join(offered, ", ")));
+  }
+  return wanted;
+}
+
 OwningOpRef<ModuleOp> dv::importSavedModel(MLIRContext &context,
                                            const std::string &path,
                                            const ImportOptions &options) {
@@ -194,41 +257,39 @@ OwningOpRef<ModuleOp> dv::importSavedModel(MLIRContext &context,
                       scf::SCFDialect, tensor::TensorDialect>();
   Location nowhere = UnknownLoc::get(&context);
   llvm::Expected<format::LoadedModel> file =
-      format::readSavedModel(path, options.tags);
+      options.outputs.empty() ? format::readSavedModel(path, options.tags)
+                              : format::readGraphDef(path);
   if (!file) {
     emitError(nowhere, toString(file.takeError()));
     return nullptr;
   }
-  std::map<std::string, const format::Signature *> signatures;
-  for (const auto &[key, signature] : file->meta.signature_def())
-    if (key != format::kInitSignature && key != "__saved_model_train_op")
-      signatures[key] = &signature;
-  if (signatures.empty()) {
-    emitError(nowhere) << "'" << path
-                       << "' has no signature; save it with signatures=...";
+  bool hasSignatures =
+      file->meta.signature_def().size() >
+      file->meta.signature_def().count(format::kInitSignature.str());
+  llvm::Expected<std::set<std::string>> entries =
+      chooseEntries(file->meta, options);
+  if (!entries) {
+    emitError(nowhere) << "'" << path << "': " << toString(entries.takeError());
     return nullptr;
   }
-  for (const std::string &entry : options.entries)
-    if (!signatures.contains(entry)) {
-      emitError(nowhere) << "there is no entry '" << entry
-                         << "'; the model has: "
-                         << llvm::join(llvm::make_first_range(signatures),
-                                       ", ");
-      return nullptr;
-    }
 
   OwningOpRef<ModuleOp> module = ModuleOp::create(nowhere);
   ModuleImporter importer(*file, *module);
-  for (const auto &[key, signature] : signatures)
-    if ((options.entries.empty() || llvm::is_contained(options.entries, key)) &&
-        failed(importer.importEntry(key, *signature)))
+  for (const std::string &key : *entries)
+    if (failed(importer.importEntry(key, file->meta.signature_def().at(key))))
       return nullptr;
   if (failed(importer.importInitializer()))
     return nullptr;
+  importer.restoreTables();
+  if (std::string extra = file->folder + "/assets.extra";
+      !file->folder.empty() && llvm::sys::fs::is_directory(extra))
+    (*module)->setAttr(kExtraAssetsAttr, StringAttr::get(&context, extra));
+  if (!hasSignatures)
+    (*module)->setAttr(kUnsignedAttr, UnitAttr::get(&context));
   // State first, as a reader would want it.
+  Operation *firstFunction = *module->getOps<func::FuncOp>().begin();
   for (Operation &op : llvm::make_early_inc_range(*module->getBody()))
-    if (auto functions = module->getOps<func::FuncOp>();
-        isa<VariableOp, TableOp>(op))
-      op.moveBefore(*functions.begin());
+    if (isa<VariableOp, TableOp, AssetOp>(op))
+      op.moveBefore(firstFunction);
   return succeeded(verify(*module)) ? std::move(module) : nullptr;
 }

@@ -21,7 +21,10 @@ static FailureOr<Values> importGeneric(Model &model, OpBuilder &builder,
                                        const Site &site) {
   StringRef kind = site.node.op();
   const Schema *schema = model.findSchema(kind);
-  DictionaryAttr attributes = importAttributes(site.loc, site.node);
+  DictionaryAttr attributes =
+      importAttributes(site.loc, site.node, [&](StringRef name) {
+        return importOutlined(model, site, name);
+      });
   if (!attributes)
     return failure();
   FailureOr<SmallVector<OutputSpec>> outputs = schema->listOutputs(attributes);
@@ -49,12 +52,41 @@ static FailureOr<Values> importGeneric(Model &model, OpBuilder &builder,
   return Values(op.getResults());
 }
 
+/// A quantised constant is the integers that hold it, and a Bitcast.
+static FailureOr<Values> importConstant(OpBuilder &builder, const Site &site) {
+  static const std::map<format::DataType, format::DataType> holders = {
+      {format::DT_QINT8, format::DT_INT8},
+      {format::DT_QUINT8, format::DT_UINT8},
+      {format::DT_QINT16, format::DT_INT16},
+      {format::DT_QUINT16, format::DT_UINT16},
+      {format::DT_QINT32, format::DT_INT32}};
+  const format::Tensor &tensor = getAttr(site.node, "value").tensor();
+  auto holder = holders.find(tensor.dtype());
+  format::Tensor integers;
+  if (holder != holders.end()) {
+    integers = tensor;
+    integers.set_dtype(holder->second);
+  }
+  TypedAttr value =
+      importTensor(site.loc, holder == holders.end() ? tensor : integers);
+  if (!value)
+    return failure();
+  Value constant = ConstantOp::create(builder, site.loc, value);
+  if (holder == holders.end())
+    return Values{constant};
+  return Values{graph::createNode(
+      builder, site.loc, "Bitcast",
+      importType(builder.getContext(), tensor.dtype(), tensor.tensor_shape()),
+      constant)};
+}
+
 /// Nodes that pass their operands on, or that only order others.
-static bool isTransparent(StringRef kind) {
-  return llvm::is_contained<StringRef>({"Identity", "IdentityN", "NoOp",
-                                        "PlaceholderWithDefault",
-                                        "TPUReplicateMetadata"},
-                                       kind);
+static bool isTransparent(const format::Node &node) {
+  return llvm::is_contained<StringRef>(
+      {"ControlTrigger", "Enter", "Exit", "Identity", "IdentityN", "LoopCond",
+       "NextIteration", "NoOp", "PlaceholderWithDefault",
+       "TPUReplicateMetadata"},
+      getFlowKind(node));
 }
 
 FailureOr<Values> importer::importOp(Model &model, OpBuilder &builder,
@@ -66,7 +98,7 @@ FailureOr<Values> importer::importOp(Model &model, OpBuilder &builder,
            << "the op " << kind << " is neither TensorFlow's nor declared in "
            << "the model; choose an entry that does not reach it with --entry";
   // An Identity shares a reference variable's buffer, so it sees later writes.
-  if (isTransparent(kind))
+  if (isTransparent(site.node))
     return site.operands;
   for (auto [position, operand] : llvm::enumerate(site.operands)) {
     bool takesReference = schema && position < schema->inputs.size() &&
@@ -75,19 +107,16 @@ FailureOr<Values> importer::importOp(Model &model, OpBuilder &builder,
       operand = Access(model, builder, site, operand).read();
   }
 
-  if (kind == "Const") {
-    TypedAttr value =
-        importTensor(site.loc, getAttr(site.node, "value").tensor());
-    if (!value)
-      return failure();
-    return Values{ConstantOp::create(builder, site.loc, value)};
-  }
+  if (Handled handled = importStateOp(model, builder, site))
+    return *handled;
+  if (kind == "Const")
+    return importConstant(builder, site);
   if (kind == "Placeholder" || kind == "PlaceholderV2")
     return emitError(
         site.loc,
         "the entry needs this placeholder, but its signature does not "
         "list it; add it to the signature's inputs");
-  for (auto handler : {importControlFlow, importStateOp, importOptimizer})
+  for (auto handler : {importControlFlow, importOptimizer})
     if (Handled handled = handler(model, builder, site))
       return *handled;
   if (llvm::any_of(schema->inputs,

@@ -36,7 +36,7 @@ struct Term {
 };
 
 /// One node's operands: the weights, then the slots, then plain tensors.
-struct Step {
+struct Update {
   Term operator[](size_t position) const {
     if (position >= variables.size())
       return {&builder, site.operands[position]};
@@ -61,19 +61,19 @@ struct Step {
 
 // Each returns what to subtract from the weights.
 
-Term momentum(const Step &s) {
+Term momentum(const Update &s) {
   Term rate = s[2], gradient = s[3], decay = s[4];
   Term velocity = s.set(1, s[1] * decay + gradient);
   return (s.isNesterov() ? gradient + velocity * decay : velocity) * rate;
 }
 
-Term kerasMomentum(const Step &s) {
+Term kerasMomentum(const Update &s) {
   Term push = s[3] * s[2], decay = s[4];
   Term velocity = s.set(1, s[1] * decay - push);
   return s.isNesterov() ? push - velocity * decay : velocity.apply("Neg");
 }
 
-Term adagrad(const Step &s) {
+Term adagrad(const Update &s) {
   Term gradient = s[s.site.operands.size() - 1];
   auto update = s.site.node.attr().find("update_slots");
   bool frozen = update != s.site.node.attr().end() && !update->second.b();
@@ -82,7 +82,7 @@ Term adagrad(const Step &s) {
          (s.site.node.op().ends_with("V2") ? root + s[3] : root);
 }
 
-Term adadelta(const Step &s) {
+Term adadelta(const Update &s) {
   Term rate = s[4].complement(), epsilon = s[5], gradient = s[6];
   Term squares = s.blend(1, gradient * gradient, rate);
   Term update = (s[2] + epsilon).sqrt() / (squares + epsilon).sqrt() * gradient;
@@ -90,7 +90,7 @@ Term adadelta(const Step &s) {
   return update * s[3];
 }
 
-Term adam(const Step &s) {
+Term adam(const Update &s) {
   // AMSGrad has one more slot, for the largest second moment so far.
   size_t at = s.variables.size();
   Term beta1 = s[at + 3], epsilon = s[at + 5], gradient = s[at + 6];
@@ -104,7 +104,7 @@ Term adam(const Step &s) {
   return first * rate / (second.sqrt() + epsilon);
 }
 
-Term adaMax(const Step &s) {
+Term adaMax(const Update &s) {
   Term gradient = s[8];
   Term first = s.blend(1, gradient, s[5].complement());
   Term largest =
@@ -112,7 +112,7 @@ Term adaMax(const Step &s) {
   return s[4] / s[3].complement() * (first / (largest + s[7]));
 }
 
-Term rmsProp(const Step &s) {
+Term rmsProp(const Update &s) {
   // The centred form has one more slot, for the mean gradient.
   size_t at = s.variables.size();
   Term rate = s[at + 1].complement(), gradient = s[at + 4];
@@ -125,11 +125,11 @@ Term rmsProp(const Step &s) {
                            gradient * s[at] / (spread + s[at + 3]).sqrt());
 }
 
-using Formula = Term (*)(const Step &);
+using Formula = Term (*)(const Update &);
 
 Formula findFormula(StringRef name) {
   return llvm::StringSwitch<Formula>(name)
-      .Case("GradientDescent", [](const Step &s) { return s[2] * s[1]; })
+      .Case("GradientDescent", [](const Update &s) { return s[2] * s[1]; })
       .Case("Momentum", momentum)
       .Case("KerasMomentum", kerasMomentum)
       .Cases({"Adagrad", "AdagradV2"}, adagrad)
@@ -150,7 +150,7 @@ Handled importer::importOptimizer(Model &model, OpBuilder &builder,
   const Schema *schema = findSchema(site.node.op());
   if (!formula || !schema || schema->inputs.size() != site.operands.size())
     return std::nullopt;
-  Step step{builder, site};
+  Update step{builder, site};
   for (auto [input, operand] : llvm::zip(schema->inputs, site.operands))
     if ((input.isRef || input.dtype == format::DT_RESOURCE) &&
         !step.variables.emplace_back(model, builder, site, operand))

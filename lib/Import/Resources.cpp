@@ -5,25 +5,23 @@
 
 #include "Resources.h"
 
+#include "Entries.h"
+#include "Schedule.h"
+
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+
 using namespace mlir;
 using namespace dv;
 using namespace dv::importer;
-
-static StringRef getNodeName(StringRef tensor) {
-  return tensor.split(':').first;
-}
 
 Resources::Resources(const format::LoadedModel &model, SymbolTable &symbols)
     : model(model), symbols(symbols) {
   findObjects();
   findRestores();
-  for (const format::AssetFile &asset : model.meta.asset_file_def())
-    assets.insert(getNodeName(asset.tensor_info().name()));
+  findAssets();
   for (const auto &[name, collection] : model.meta.collection_def()) {
-    format::AssetFile asset;
-    for (const auto &any : collection.any_list().value())
-      if (name == "saved_model_assets" && asset.ParseFromString(any.value()))
-        assets.insert(getNodeName(asset.tensor_info().name()));
     format::VariableRecord record;
     for (const std::string &bytes : collection.bytes_list().value())
       if (name == "variables" && record.ParseFromString(bytes))
@@ -53,6 +51,42 @@ void Resources::findObjects() {
   }
 }
 
+void Resources::findAssets() {
+  for (const format::AssetFile &asset : model.meta.asset_file_def())
+    assets[getNodeName(asset.tensor_info().name())] = asset.filename();
+  format::AssetFile asset;
+  if (auto found = model.meta.collection_def().find("saved_model_assets");
+      found != model.meta.collection_def().end())
+    for (const auto &any : found->second.any_list().value())
+      if (asset.ParseFromString(any.value()))
+        assets[getNodeName(asset.tensor_info().name())] = asset.filename();
+  for (const format::Node &node : model.meta.graph_def().node())
+    if (node.op() == "AssignVariableOp" && node.input_size() >= 2 &&
+        assets.contains(getNodeName(node.input(1))) &&
+        !restores.contains(node.input(0))) {
+      std::string file = assets[getNodeName(node.input(1))];
+      assets[node.input(0)] = file;
+    }
+}
+
+AssetOp Resources::getAsset(const format::Node &node, Location loc) {
+  const std::string &file = assets[node.name()];
+  AssetOp &asset = assetsByFile[file];
+  if (asset)
+    return asset;
+  std::string path = model.folder + "/assets/" + file;
+  if (llvm::is_contained(llvm::split(file, '/'), "..") ||
+      !llvm::sys::fs::is_regular_file(path)) {
+    emitError(loc) << "the asset '" << path
+                   << "' is missing, or is outside the model's folder";
+    return nullptr;
+  }
+  OpBuilder builder(loc.getContext());
+  asset = AssetOp::create(builder, loc, llvm::sys::path::filename(file), path);
+  symbols.insert(asset);
+  return asset;
+}
+
 void Resources::findRestores() {
   llvm::StringMap<const format::Node *> nodes;
   for (const format::Node &node : model.meta.graph_def().node())
@@ -69,7 +103,9 @@ void Resources::findRestores() {
                            : strings[std::min(position, strings.size() - 1)];
   };
   for (const format::Node &assign : model.meta.graph_def().node()) {
-    if ((assign.op() != "Assign" && assign.op() != "AssignVariableOp") ||
+    bool isTable = assign.op() == "LookupTableImportV2";
+    if ((assign.op() != "Assign" && assign.op() != "AssignVariableOp" &&
+         !isTable) ||
         assign.input_size() < 2)
       continue;
     StringRef value = assign.input(1);
@@ -221,5 +257,49 @@ TableOp Resources::getTable(const format::Node &node, Location loc) {
   auto table = TableOp::create(builder, loc, node.name(), node.op(),
                                options.getDictionary(loc.getContext()));
   symbols.insert(table);
+  if (node.op() != "HashTableV2" && failed(restoreTable(table, node, loc)))
+    return nullptr;
   return tablesByName[getSharedName(node)] = table;
+}
+
+/// The object whose `_create_resource` makes the table of this name; -1 if
+/// none.
+static int findTableObject(const format::MetaGraph &meta,
+                           StringRef sharedName) {
+  llvm::StringSet<> creators;
+  for (const format::Function &function : meta.graph_def().library().function())
+    for (const format::Node &node : function.node_def())
+      if (StringRef(node.op()).contains("HashTable") &&
+          getSharedName(node) == sharedName)
+        creators.insert(function.signature().name());
+  const format::ObjectGraph &graph = meta.object_graph_def();
+  for (int id = 0; id < graph.nodes_size(); ++id)
+    if (graph.nodes(id).has_resource() &&
+        creators.contains(
+            findMethod(graph, graph.nodes(id), "_create_resource")))
+      return id;
+  return -1;
+}
+
+LogicalResult Resources::restoreTable(TableOp table, const format::Node &node,
+                                      Location loc) {
+  // The contents are under the keys K-keys and K-values.
+  StringRef key = restores[node.name()].key;
+  key.consume_back("-keys");
+  if (model.meta.has_object_graph_def()) {
+    if (failed(openCheckpoint()))
+      return failure();
+    int id = findTableObject(model.meta, getSharedName(node));
+    if (id < 0 || id >= checkpointObjects.nodes_size())
+      return emitError(loc, "dv cannot find this table's contents in the "
+                            "checkpoint; use a static table");
+    for (const auto &value : checkpointObjects.nodes(id).attributes())
+      key = value.checkpoint_key();
+  }
+  if (key.empty())
+    return success();
+  TypedAttr keys = read({key.str() + "-keys"}, loc);
+  TypedAttr values = keys ? read({key.str() + "-values"}, loc) : nullptr;
+  tableContents.emplace_back(table, keys, values);
+  return success(values != nullptr);
 }

@@ -6,8 +6,6 @@
 #include "Attributes.h"
 #include "dv/Format/SavedModel.h"
 
-#include "llvm/ADT/StringSet.h"
-
 namespace dv::importer {
 
 /// Adds each to the module when it is first asked for, so that only the weights
@@ -25,9 +23,18 @@ public:
   const format::ObjectGraph::Binding *
   getBinding(const format::Node &call) const;
 
-  /// Whether a loader would feed this top-level node with an asset's path.
+  /// Whether a loader would feed this top-level node with an asset's path, or
+  /// it is the variable in which TensorFlow 2 keeps that path.
   bool isAsset(const format::Node &node) const {
     return assets.contains(node.name());
+  }
+  /// Null after a diagnostic.
+  AssetOp getAsset(const format::Node &node, mlir::Location loc);
+
+  /// The keys and values that the checkpoint has for the mutable tables so far.
+  using TableContents = std::tuple<TableOp, mlir::TypedAttr, mlir::TypedAttr>;
+  llvm::ArrayRef<TableContents> getTableContents() const {
+    return tableContents;
   }
 
 private:
@@ -38,6 +45,9 @@ private:
 
   void findObjects();
   void findRestores();
+  void findAssets();
+  mlir::LogicalResult restoreTable(TableOp table, const format::Node &node,
+                                   mlir::Location loc);
   VariableOp getObject(int id, mlir::Location loc);
   mlir::LogicalResult openCheckpoint();
   /// Null after a diagnostic. A part also sets `offsets`.
@@ -53,11 +63,13 @@ private:
   llvm::StringMap<int> objects;
   llvm::StringMap<Source> restores;
   llvm::StringMap<format::VariableRecord> records;
-  llvm::StringSet<> assets;
+  llvm::StringMap<std::string> assets;
 
   llvm::DenseMap<int, VariableOp> variablesByObject;
   llvm::StringMap<VariableOp> variablesByName;
   llvm::StringMap<TableOp> tablesByName;
+  llvm::StringMap<AssetOp> assetsByFile;
+  llvm::SmallVector<TableContents> tableContents;
 };
 
 } // namespace dv::importer

@@ -4,6 +4,8 @@
 #include "dv/Dialect/Graph.h"
 #include "dv/Ops/Data.h"
 
+#include "mlir/IR/TypeUtilities.h"
+
 using namespace mlir;
 using namespace dv;
 using namespace dv::importer;
@@ -38,20 +40,25 @@ static Handled importHandle(Model &model, OpBuilder &builder,
   StringRef kind = site.node.op();
   bool isReference = kind == "VariableV2" || kind == "Variable";
   Operation *symbol = nullptr;
-  if (kind == "HashTableV2") {
+  if (site.place.callDepth == 0 && model.resources.isAsset(site.node)) {
+    symbol = model.resources.getAsset(site.node, site.loc);
+  } else if (llvm::is_contained<StringRef>({"HashTableV2", "MutableHashTableV2",
+                                            "MutableHashTableOfTensorsV2"},
+                                           kind)) {
     symbol = model.resources.getTable(site.node, site.loc);
   } else if (isReference || kind == "VarHandleOp") {
     symbol = model.resources.getVariable(site.node, site.loc);
   } else if (kind.starts_with("Mutable") && kind.contains("HashTable")) {
     // Passing it through would lose the contents that the checkpoint holds.
-    emitError(site.loc) << kind << " is not supported; use a static table";
+    emitError(site.loc)
+        << kind
+        << " is not supported; use tf.lookup.experimental.MutableHashTable";
   } else {
     return std::nullopt;
   }
   if (!symbol)
     return FailureOr<Values>(failure());
-  Value handle =
-      HandleOp::create(builder, site.loc, FlatSymbolRefAttr::get(symbol));
+  Value handle = HandleOp::create(builder, site.loc, symbol);
   if (isReference)
     model.references.insert(handle);
   return Values{handle};
@@ -125,8 +132,14 @@ static Handled importWrite(OpBuilder &builder, const Site &site,
 
 Handled importer::importStateOp(Model &model, OpBuilder &builder,
                                 const Site &site) {
-  if (site.operands.empty())
-    return importHandle(model, builder, site);
+  if (Handled handle = importHandle(model, builder, site);
+      handle || site.operands.empty())
+    return handle;
+  // The variable that holds an asset's path is that path.
+  auto source = site.operands[0].getDefiningOp<HandleOp>();
+  if (source && isa<StringType>(getElementTypeOrSelf(source.getType())) &&
+      StringRef(site.node.op()).ends_with("VariableOp"))
+    return site.node.op() == "ReadVariableOp" ? site.operands : Values();
   Access access(model, builder, site, site.operands[0]);
   if (!access)
     return std::nullopt;

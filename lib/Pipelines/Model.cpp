@@ -1,7 +1,9 @@
-// Loads a model in any of its forms, and narrows its inputs.
+// Loads a model in any of its forms, and narrows or fixes its inputs.
 
 #include "dv/Dialect/Graph.h"
+#include "dv/Ops/Data.h"
 #include "dv/Pipelines/Pipelines.h"
+#include "dv/Runtime/Serving.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -46,6 +48,61 @@ static FailureOr<SmallVector<int64_t>> parseShape(StringRef text) {
       return failure();
   }
   return shape;
+}
+
+static TypedAttr parseValue(StringRef text, TensorType type) {
+  rt::TensorType wanted =
+      toRuntimeType(type.hasRank() ? type : type.clone(ArrayRef<int64_t>()));
+  bool isBare = wanted.dtype == rt::DType::String && !text.starts_with("\"") &&
+                !text.starts_with("[");
+  TypedAttr value = toAttribute(
+      type.getContext(), isBare ? rt::Tensor::fromStrings({}, {text.str()})
+                                : rt::parseTensor(text, wanted));
+  if (!areCompatible(value.getType(), type))
+    rt::fail(llvm::formatv("it is {0}, not {1}", value.getType(), type).str());
+  return value;
+}
+
+static bool bindInput(EntryOp entry, func::FuncOp function, StringRef name,
+                      StringRef text) {
+  SmallVector<Attribute> names(entry.getInputs().getValue());
+  auto *found = llvm::find(names, StringAttr::get(entry.getContext(), name));
+  if (found == names.end())
+    return false;
+  BlockArgument input = function.getArgument(found - names.begin());
+  auto builder = OpBuilder::atBlockBegin(&function.front());
+  Value constant =
+      ConstantOp::create(builder, input.getLoc(),
+                         parseValue(text, cast<TensorType>(input.getType())));
+  input.replaceAllUsesWith(graph::castTo(builder, constant, input.getType()));
+  names.erase(found);
+  entry.setInputsAttr(builder.getArrayAttr(names));
+  return succeeded(function.eraseArgument(input.getArgNumber()));
+}
+
+LogicalResult dv::bindValue(ModuleOp module, StringRef name, StringRef text) {
+  module.getContext()->loadDialect<tensor::TensorDialect>();
+  try {
+    bool found = false;
+    for (EntryOp entry : module.getOps<EntryOp>())
+      found |= bindInput(entry,
+                         module.lookupSymbol<func::FuncOp>(entry.getFunction()),
+                         name, text);
+    if (found)
+      return success();
+    auto variable = module.lookupSymbol<VariableOp>(name);
+    if (!variable)
+      rt::fail("there is no such input or variable; 'dv inspect' lists them");
+    variable.setInitialAttr(parseValue(text, variable.getType()));
+    module.walk([&](AccessOpInterface access) {
+      if (access.getVariableAttr() == variable.getRef() && !isa<ReadOp>(access))
+        access.erase();
+    });
+    return success();
+  } catch (const rt::Error &error) {
+    return emitError(UnknownLoc::get(module.getContext()))
+           << "--bind=" << name << "=" << text << ": " << error.what();
+  }
 }
 
 LogicalResult dv::setInputShape(ModuleOp module, StringRef name,

@@ -44,6 +44,9 @@ void dv::buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   // from freezing.
   passes.addPass(createPrunePass({{}, options.dropUnreadState}));
   passes.addPass(createFoldCapturesPass({options.freeze}));
+  // It needs shapes, and leaves new ops whose shapes and weights will fold.
+  passes.addPass(createMakePortablePass());
+  passes.addPass(createFoldCapturesPass({options.freeze}));
   passes.addPass(createPlaceHostPass());
 }
 

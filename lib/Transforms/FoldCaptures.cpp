@@ -52,8 +52,32 @@ static void replaceUses(Value old, Value value) {
   refineUses(old, value, value.getType());
 }
 
+/// Makes the constants that are assigned at load, before anything could see the
+/// old values, the variables' initial values.
+static void absorbInitializers(ModuleOp module) {
+  SymbolTable symbols(module);
+  DenseSet<StringAttr> seen;
+  for (InitializerOp initializer : module.getOps<InitializerOp>())
+    for (Operation &op : llvm::make_early_inc_range(
+             symbols.lookup(initializer.getFunction())->getRegion(0).front())) {
+      if (isa<CallOpInterface>(op))
+        return;
+      auto assign = dyn_cast<AssignOp>(op);
+      auto value =
+          assign ? assign.getValue().getDefiningOp<ConstantOp>() : nullptr;
+      if (!value || seen.contains(getResourceName(assign))) {
+        op.walk([&](Operation *inner) { seen.insert(getResourceName(inner)); });
+        continue;
+      }
+      symbols.lookup<VariableOp>(assign.getVariable())
+          .setInitialAttr(value.getValue());
+      assign.erase();
+    }
+}
+
 /// Replaces the reads of unwritten variables. Returns whether there were any.
 static bool freezeVariables(ModuleOp module) {
+  absorbInitializers(module);
   DenseSet<StringAttr> state;
   SmallVector<ReadOp> reads;
   module.walk([&](Operation *op) {
@@ -198,6 +222,10 @@ private:
       if (isa<TensorType>(type) && refines(type, operand.get().getType()))
         operand.set(graph::castTo(builder, skipWidening(operand.get()), type));
       type = operand.get().getType();
+      if (isa<RankedTensorType>(type))
+        function.removeResultAttr(
+            operand.getOperandNumber(),
+            StringAttr::get(type.getContext(), kDeclaredTypeAttr));
     }
     function.setType(
         builder.getFunctionType(function.getArgumentTypes(), types));

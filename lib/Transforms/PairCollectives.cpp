@@ -30,12 +30,6 @@ struct Member {
 
 } // namespace
 
-static StringRef getString(NodeOp node, StringRef name,
-                           StringRef fallback = "") {
-  auto text = node.getOptions().getAs<StringAttr>(name);
-  return text ? text.strref() : fallback;
-}
-
 /// An operand's constant value, or else the attribute's, or else -1.
 static int64_t getNumber(NodeOp node, unsigned operand, StringRef attribute) {
   if (operand < node.getNumOperands())
@@ -51,13 +45,6 @@ static StringRef getMergeOp(StringRef name) {
       .Cases({"Max", "max"}, "Maximum")
       .Cases({"Min", "min"}, "Minimum")
       .Default("");
-}
-
-static bool isCollective(StringRef kind) {
-  return (kind.starts_with("Collective") &&
-          kind != "CollectiveInitializeCommunicator") ||
-         kind.starts_with("Nccl") || kind == "CrossReplicaSum" ||
-         kind == "AllToAll";
 }
 
 /// A member with no `merge` is of a form that dv does not know.
@@ -253,7 +240,7 @@ static LogicalResult pairInBlock(Block &block) {
                   std::map<std::pair<std::string, unsigned>, unsigned>>
       collectives;
   for (NodeOp node : block.getOps<NodeOp>()) {
-    if (!isCollective(node.getKind()))
+    if (!graph::isCollective(node.getKind()))
       continue;
     Member member = describeMember(node);
     if (member.merge.empty())

@@ -41,13 +41,6 @@ bool dv::isScalar(Value value, size_t expected) {
              static_cast<double>(expected));
 }
 
-StringAttr dv::getResourceName(Operation *op) {
-  if (auto access = dyn_cast<AccessOpInterface>(op))
-    return access.getVariableAttr().getAttr();
-  auto handle = dyn_cast<HandleOp>(op);
-  return handle ? handle.getResourceAttr().getAttr() : nullptr;
-}
-
 Value Arithmetic::apply(StringRef kind, ValueRange operands,
                         Type elementType) const {
   return graph::createNode(

@@ -33,14 +33,6 @@ std::optional<int64_t> matchInteger(mlir::Value value);
 /// Whether `value` is the float scalar `expected`.
 bool isScalar(mlir::Value value, size_t expected);
 
-/// The variable or table that an access or a handle names; null for other ops.
-mlir::StringAttr getResourceName(mlir::Operation *op);
-
-/// Whether `op` is a write, or a handle through which one might happen.
-inline bool mayWrite(mlir::Operation *op) {
-  return getResourceName(op) && !llvm::isa<ReadOp>(op);
-}
-
 /// Emits the arithmetic that aggregation needs, as `graph` ops of unknown
 /// shape.
 class Arithmetic {
@@ -71,6 +63,9 @@ private:
   mlir::OpBuilder &builder;
   mlir::Location loc;
 };
+
+/// Replaces a CudnnRNN node by a loop.
+mlir::LogicalResult expandCudnnRnn(graph::NodeOp node);
 
 /// Replaces the members of each saved collective by plain arithmetic.
 mlir::LogicalResult pairCollectives(mlir::func::FuncOp function);

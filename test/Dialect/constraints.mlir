@@ -19,7 +19,7 @@ dv.initializer @f
 
 // -----
 func.func @f() {
-  // expected-error @below {{@f is not a variable or a table (M4)}}
+  // expected-error @below {{@f is not a variable, a table or an asset (M4)}}
   %h = dv.handle @f : tensor<!dv.resource>
   return
 }

@@ -2,6 +2,7 @@
 
 import json
 import re
+from fnmatch import fnmatch
 
 import pytest
 from support import (
@@ -16,6 +17,13 @@ from support import (
 )
 
 CASES = sorted(path.name for path in (DATA / "cases").iterdir())
+
+
+# These reach ops that have no rule.
+CONVERT_ONLY = """core_online_* core_ragged_* keras3_attention_lstm recsys_bags recsys_retrieval
+    sequence_* text_ragged_hashing text_vocabulary_asset text_wide_deep tf1_conv_switch
+    tf1_dynamic_rnn tf1_estimator vision_unet repair_cudnn_* repair_ragged_output""".split()
+COMPILED = [name for name in CASES if not any(fnmatch(name, pattern) for pattern in CONVERT_ONLY)]
 
 
 class Case:
@@ -33,7 +41,7 @@ class Case:
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", COMPILED)
 def test_compiled(name, target, tmp_path):
     case = Case(name)
     dv("compile", *case.source, f"--target={target}", "-o", tmp_path / "model.dvm")
@@ -54,12 +62,17 @@ def test_converted(name, tmp_path):
     nodes = reachable.nodes(meta, case.entries)
     assert not any(node.device or "_class" in node.attr for node in nodes)
     ops = " ".join(node.op for node in nodes)
-    assert not re.search("Collective|Nccl|TPU|CrossReplica", ops)
+    assert not re.search("Collective|Nccl|TPU|CrossReplica|Cudnn", ops)
     assert "ReadVariableOp" not in ops or re.search("Assign|Scatter", ops), "left unfrozen"
 
     dv("convert", *case.source, "-o", again)
     assert (clean / "saved_model.pb").read_bytes() == (again / "saved_model.pb").read_bytes()
-    case.check(answer(clean, case.requests, "--target=reference"))
+    dv("convert", clean, "-o", again, "--force")
+    case.check(replay.answers(replay.load_graph(str(again)), case.requests))
+    findings = json.loads(dv("check", clean, "--json").stdout)["findings"]
+    assert {finding["kind"] for finding in findings} <= {"state", "randomness"}
+    dv("convert", case.source[0], "-o", again, "--force")
+    dv("convert", again, "-o", clean, "--force")
 
 
 @needs_cuda

@@ -36,6 +36,9 @@ struct Options {
                                 cl::cat(category)};
   cl::list<std::string> tags{"tags", cl::desc("The meta graph's tags"),
                              cl::CommaSeparated, cl::cat(category)};
+  cl::list<std::string> outputs{
+      "outputs", cl::desc("Read a bare GraphDef with these outputs"),
+      cl::CommaSeparated, cl::cat(category)};
   cl::opt<bool> bytecode{"emit-bytecode",
                          cl::desc("Write bytecode and not text"),
                          cl::cat(category)};
@@ -45,7 +48,7 @@ struct Options {
 
 LogicalResult importModel(MLIRContext &context, Options &options) {
   OwningOpRef<ModuleOp> module = dv::importSavedModel(
-      context, options.input, {options.entries, options.tags});
+      context, options.input, {options.entries, options.tags, options.outputs});
   if (!module)
     return failure();
   llvm::Error error = dv::format::writeFile(

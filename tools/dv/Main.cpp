@@ -1,5 +1,6 @@
 // dv: converts, compiles and runs TensorFlow models.
 
+#include "Report.h"
 #include "Serve.h"
 #include "dv/Dialect/DV.h"
 #include "dv/Export/Export.h"
@@ -8,6 +9,8 @@
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/WithColor.h"
+
+#include <malloc.h>
 
 using namespace mlir;
 using namespace dv;
@@ -27,6 +30,14 @@ static void printDiagnostic(Diagnostic &diagnostic) {
   stream << diagnostic << '\n';
 }
 
+void tool::writeText(const std::string &path, StringRef bytes) {
+  if (llvm::Error error = format::writeFile(path, [&](raw_ostream &file) {
+        file << bytes;
+        return llvm::Error::success();
+      }))
+    rt::fail(toString(std::move(error)));
+}
+
 /// Refuses an output that would replace the model or one of its files.
 static void protectInput(const Options &options) {
   std::string model = options.model;
@@ -43,18 +54,38 @@ static void protectInput(const Options &options) {
              "': that would replace the model being read");
 }
 
-static OwningOpRef<ModuleOp> prepare(MLIRContext &context,
-                                     const Options &options) {
+static OwningOpRef<ModuleOp> load(MLIRContext &context,
+                                  const Options &options) {
   OwningOpRef<ModuleOp> module =
       loadModel(context, options.model, options.import);
   if (!module)
     return nullptr;
+#ifdef __GLIBC__
+  // The parsed file was many small blocks, which glibc would otherwise keep.
+  malloc_trim(0);
+#endif
   for (const auto &[name, shape] : options.inputShapes)
     if (failed(setInputShape(*module, name, shape)))
       return nullptr;
-  PassManager passes(&context);
+  for (const auto &[name, value] : options.bindings)
+    if (failed(bindValue(*module, name, value)))
+      return nullptr;
+  return module;
+}
+
+static bool clean(ModuleOp module, const Options &options) {
+  PassManager passes(module.getContext());
   buildPipeline(passes, options.pipeline);
-  return succeeded(passes.run(*module)) ? std::move(module) : nullptr;
+  return succeeded(passes.run(module));
+}
+
+static bool convert(ModuleOp module, const Options &options) {
+  Survey before(module);
+  if (!clean(module, options) ||
+      failed(exportSavedModel(module, options.output, options.force)))
+    return false;
+  summarize(before, Survey(module), options);
+  return true;
 }
 
 static bool execute(const Options &options) {
@@ -62,7 +93,10 @@ static bool execute(const Options &options) {
                      options.command == Command::Compile;
   if (writesModel)
     protectInput(options);
-  else if (rt::isProgramFile(options.model) || options.model.ends_with(".dvm"))
+  bool serves =
+      options.command == Command::Run || options.command == Command::Bench;
+  if (serves &&
+      (rt::isProgramFile(options.model) || options.model.ends_with(".dvm")))
     return serve(rt::readProgram(options.model), options);
 
   DialectRegistry registry;
@@ -70,16 +104,22 @@ static bool execute(const Options &options) {
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);
   context.printOpOnDiagnostic(false);
   ScopedDiagnosticHandler diagnostics(&context, printDiagnostic);
-  OwningOpRef<ModuleOp> module = prepare(context, options);
+  OwningOpRef<ModuleOp> module = load(context, options);
   if (!module)
     return false;
   if (options.command == Command::Convert)
-    return succeeded(exportSavedModel(*module, options.output, options.force));
+    return convert(*module, options);
+  if (options.command == Command::Inspect)
+    return inspect(*module, options);
+  if (options.command == Command::Check)
+    return check(*module, options);
+  if (!clean(*module, options))
+    return false;
 
   FailureOr<rt::Program> program = compile(*module, options.compile);
   if (failed(program))
     return false;
-  if (!writesModel)
+  if (serves)
     return serve(std::move(*program), options);
   if (llvm::Error error =
           format::writeFile(options.output, [&](raw_ostream &file) {

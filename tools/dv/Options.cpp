@@ -12,11 +12,17 @@ namespace cl = llvm::cl;
 namespace {
 
 struct Flags {
+  cl::SubCommand inspect{"inspect",
+                         "Show a model's entries, variables, devices and ops"};
+  cl::SubCommand check{"check",
+                       "Say what will go wrong in serving, and the remedy"};
   cl::SubCommand convert{"convert", "Write a clean, frozen SavedModel"};
   cl::SubCommand compile{"compile", "Compile a model to a .dvm file"};
   cl::SubCommand run{"run", "Answer requests with a model or a .dvm file"};
   cl::SubCommand bench{"bench", "Time each request"};
-  cl::SubCommandGroup all{&convert, &compile, &run, &bench};
+  cl::SubCommandGroup all{&inspect, &check, &convert, &compile, &run, &bench};
+  cl::SubCommandGroup changing{&convert, &compile, &run, &bench};
+  cl::SubCommandGroup reporting{&inspect, &check, &bench};
   cl::SubCommandGroup compiling{&compile, &run, &bench};
   cl::SubCommandGroup running{&run, &bench};
   cl::SubCommandGroup writing{&convert, &compile, &run};
@@ -31,7 +37,9 @@ struct Flags {
                       cl::sub(convert), own};
 
   cl::list<std::string> entries{
-      "entry", cl::desc("Keep this signature (repeatable; default: all)"),
+      "entry",
+      cl::desc(
+          "Keep this signature or saved function (repeatable; default: all)"),
       cl::value_desc("NAME"), cl::sub(all), own};
   cl::list<std::string> tags{"tags",
                              cl::desc("The meta graph's tags (default: serve)"),
@@ -39,20 +47,30 @@ struct Flags {
                              cl::CommaSeparated,
                              cl::sub(all),
                              own};
+  cl::list<std::string> outputs{
+      "outputs",
+      cl::desc("Read a bare GraphDef with these outputs"),
+      cl::value_desc("A,B"),
+      cl::CommaSeparated,
+      cl::sub(all),
+      own};
+  cl::list<std::string> bindings{
+      "bind", cl::desc("Fix an input or a variable (repeatable)"),
+      cl::value_desc("NAME=VALUE"), cl::sub(all), own};
   cl::list<std::string> inputShapes{
       "input-shape", cl::desc("Narrow an input (repeatable)"),
       cl::value_desc("NAME=1,?,3"), cl::sub(all), own};
   cl::opt<bool> dropUnreadState{
       "drop-unread-state",
-      cl::desc("Remove writes that no kept output can observe"), cl::sub(all),
-      own};
+      cl::desc("Remove writes that no kept output can observe"),
+      cl::sub(changing), own};
   cl::opt<bool> noFreeze{"no-freeze",
                          cl::desc("Keep unwritten variables as variables"),
-                         cl::sub(all), own};
+                         cl::sub(changing), own};
   cl::opt<unsigned> replicas{
       "replicas",          cl::desc("Run as this many replicas (default: 1)"),
       cl::value_desc("N"), cl::init(1),
-      cl::sub(all),        own};
+      cl::sub(changing),   own};
 
   cl::opt<rt::Target> target{
       "target",
@@ -84,8 +102,17 @@ struct Flags {
   cl::opt<unsigned> threads{
       "threads", cl::desc("Threads for kernels (default: one per processor)"),
       cl::value_desc("N"), cl::sub(running), own};
-  cl::opt<bool> json{"json", cl::desc("Print one JSON object per request"),
-                     cl::sub(bench), own};
+  cl::opt<bool> json{"json", cl::desc("Print JSON"), cl::sub(reporting), own};
+  cl::opt<std::string> graph{"graph", cl::desc("Draw an entry"),
+                             cl::value_desc("FILE.svg|.dot"), cl::sub(inspect),
+                             own};
+
+  std::optional<Command> getCommand() const {
+    for (auto [position, command] : llvm::enumerate(all.getSubCommands()))
+      if (*command)
+        return static_cast<Command>(position);
+    return std::nullopt;
+  }
 };
 
 } // namespace
@@ -101,8 +128,8 @@ static Assignments splitAssignments(const std::vector<std::string> &texts) {
 static std::string findMistake(const Flags &flags) {
   constexpr unsigned kMaxThreads = 1024;
   auto lacksName = [](llvm::StringRef text) { return !text.contains('='); };
-  if (!flags.convert && !flags.compile && !flags.run && !flags.bench)
-    return "expected a command: convert, compile, run or bench";
+  if (!flags.getCommand())
+    return "expected a command: inspect, check, convert, compile, run or bench";
   if (flags.model.empty())
     return "expected a model";
   if ((flags.convert || flags.compile) && flags.output.empty())
@@ -114,8 +141,12 @@ static std::string findMistake(const Flags &flags) {
                               : !flags.output.empty() || !flags.inputs.empty()))
     return "give either --requests=FILE, or --input=NAME=FILE.npy and -o DIR";
   if (llvm::any_of(flags.inputShapes, lacksName) ||
-      llvm::any_of(flags.inputs, lacksName))
-    return "--input and --input-shape take NAME=VALUE";
+      llvm::any_of(flags.inputs, lacksName) ||
+      llvm::any_of(flags.bindings, lacksName))
+    return "--bind, --input and --input-shape take NAME=VALUE";
+  if (!flags.graph.empty() && !flags.graph.ends_with(".svg") &&
+      !flags.graph.ends_with(".dot"))
+    return "--graph writes an .svg or a .dot file";
   if (flags.replicas == 0 || flags.threads > kMaxThreads)
     return "--replicas must be at least 1, and --threads at most " +
            std::to_string(kMaxThreads);
@@ -124,13 +155,14 @@ static std::string findMistake(const Flags &flags) {
     return "--arch is for --target=cuda";
   if (!rt::isProgramFile(flags.model))
     return "";
-  if (flags.convert || flags.compile)
+  if (!flags.run && !flags.bench)
     return "'" + flags.model +
            "' is already compiled; give the model that it came from";
   for (const cl::Option &flag :
        std::initializer_list<std::reference_wrapper<const cl::Option>>{
-           flags.tags, flags.inputShapes, flags.dropUnreadState, flags.noFreeze,
-           flags.replicas, flags.target, flags.architectures})
+           flags.tags, flags.outputs, flags.bindings, flags.inputShapes,
+           flags.dropUnreadState, flags.noFreeze, flags.replicas, flags.target,
+           flags.architectures})
     if (flag.getNumOccurrences() > 0)
       return "--" + flag.ArgStr.str() +
              " cannot change a .dvm file; pass it to 'dv compile'";
@@ -151,14 +183,13 @@ std::optional<Options> tool::parseOptions(int argc, char **argv) {
     return std::nullopt;
   }
   Options options;
-  options.command = flags.convert   ? Command::Convert
-                    : flags.compile ? Command::Compile
-                    : flags.run     ? Command::Run
-                                    : Command::Bench;
+  options.command = *flags.getCommand();
+  options.graph = flags.graph;
+  options.bindings = splitAssignments(flags.bindings);
   options.model = flags.model;
   options.output = flags.output;
   options.requests = flags.requests;
-  options.import = {flags.entries, flags.tags};
+  options.import = {flags.entries, flags.tags, flags.outputs};
   options.pipeline = {flags.entries, flags.replicas, !flags.noFreeze,
                       flags.dropUnreadState};
   options.compile.target = flags.target;

@@ -9,20 +9,23 @@ namespace dv::tool {
 
 constexpr int kFailed = 1, kWrongCall = 2;
 
-enum class Command : uint8_t { Convert, Compile, Run, Bench };
+enum class Command : uint8_t { Inspect, Check, Convert, Compile, Run, Bench };
 
 using Assignments = std::vector<std::pair<std::string, std::string>>;
 
 struct Options {
   Command command = Command::Convert;
-  std::string model, output, requests;
+  std::string model, output, requests, graph;
   ImportOptions import;
   PipelineOptions pipeline;
   CompileOptions compile;
-  Assignments inputShapes, inputs;
+  Assignments inputShapes, bindings, inputs;
   unsigned threads = 0;
   bool force = false, json = false;
 };
+
+/// Replaces a file whole. Throws rt::Error.
+void writeText(const std::string &path, llvm::StringRef bytes);
 
 /// Nothing if the call is wrong, which it has then explained.
 std::optional<Options> parseOptions(int argc, char **argv);

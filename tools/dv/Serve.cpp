@@ -2,7 +2,6 @@
 
 #include "Serve.h"
 
-#include "dv/Format/Files.h"
 #include "dv/Runtime/Serving.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -113,13 +112,7 @@ static void answerArrays(rt::Instance &instance, const Options &options) {
   for (const rt::Tensor &output : instance.run(entry, inputs))
     files.push_back(rt::encodeNpy(output));
   for (auto [port, bytes] : llvm::zip(entry.outputs, files))
-    if (llvm::Error error =
-            format::writeFile(options.output + "/" + getFileName(port.name),
-                              [&](llvm::raw_ostream &file) {
-                                file << bytes;
-                                return llvm::Error::success();
-                              }))
-      rt::fail(toString(std::move(error)));
+    writeText(options.output + "/" + getFileName(port.name), bytes);
 }
 
 bool tool::serve(rt::Program program, const Options &options) {

@@ -39,6 +39,13 @@ constexpr llvm::StringLiteral kPartOfAttr = "dv.part_of";
 constexpr llvm::StringLiteral kOffsetsAttr = "dv.offsets";
 /// Marks a variable that holds a component for the length of one call.
 constexpr llvm::StringLiteral kScratchAttr = "dv.scratch";
+/// On a module: the folder of files to carry over as assets.extra.
+constexpr llvm::StringLiteral kExtraAssetsAttr = "dv.extra_assets";
+/// Marks a module whose file had no signature, so that dv made its entries.
+constexpr llvm::StringLiteral kUnsignedAttr = "dv.no_signatures";
+/// On a function's result: the type that its signature promised. It is only
+/// passed on to clients, where inference finds none.
+constexpr llvm::StringLiteral kDeclaredTypeAttr = "dv.declared";
 /// Marks an op that runs on the host.
 constexpr llvm::StringLiteral kHostAttr = "dv.host";
 
@@ -52,6 +59,20 @@ Context getEnclosingContext(mlir::Operation *op);
 
 /// The type that one replica sees: T for `!dv.per_replica<T>` and for T.
 mlir::TensorType getComponentType(mlir::Type type);
+
+/// The symbol that an access or a handle names; null for other ops.
+mlir::StringAttr getResourceName(mlir::Operation *op);
+
+/// Whether `op` is a write, or a handle through which one might happen.
+inline bool mayWrite(mlir::Operation *op) {
+  return getResourceName(op) && !llvm::isa<ReadOp>(op);
+}
+
+/// A function's result types as clients should be told them.
+llvm::SmallVector<mlir::Type> getPromisedTypes(mlir::Operation *function);
+
+/// A path for an asset, and a resource for a variable or a table.
+mlir::RankedTensorType getHandleType(mlir::Operation *symbol);
 
 /// Whether one tensor could have both types.
 bool areCompatible(mlir::Type a, mlir::Type b);

@@ -22,6 +22,16 @@ mlir::Value createNode(mlir::OpBuilder &builder, mlir::Location loc,
 /// The node of that kind which defines `value`, or null.
 NodeOp getDefiningNode(mlir::Value value, llvm::StringRef kind);
 
+/// A node's string attribute.
+llvm::StringRef getString(NodeOp node, llvm::StringRef name,
+                          llvm::StringRef fallback = "");
+
+/// Whether a node's data format puts channels first.
+bool isChannelsFirst(NodeOp node);
+
+/// Whether a node of this kind waits for peers on other devices.
+bool isCollective(llvm::StringRef kind);
+
 /// `value` as `type`, through a `tensor.cast` if they differ.
 mlir::Value castTo(mlir::OpBuilder &builder, mlir::Value value,
                    mlir::Type type);

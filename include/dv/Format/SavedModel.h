@@ -23,6 +23,9 @@ struct LoadedModel {
 llvm::Expected<LoadedModel> readSavedModel(const std::string &path,
                                            llvm::ArrayRef<std::string> tags);
 
+/// Reads a GraphDef, binary or text, as a meta graph with nothing else in it.
+llvm::Expected<LoadedModel> readGraphDef(const std::string &path);
+
 /// The same model always gives the same bytes.
 llvm::Error writeSavedModel(const SavedModel &model, const std::string &folder);
 

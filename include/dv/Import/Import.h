@@ -8,9 +8,12 @@
 namespace dv {
 
 struct ImportOptions {
-  /// The signatures to import; all of them if empty.
+  /// Signatures, or the dotted paths of saved functions. By default every
+  /// signature or, if there is none, every saved function.
   std::vector<std::string> entries;
   std::vector<std::string> tags;
+  /// If there are any, the file is a bare GraphDef and these are its outputs.
+  std::vector<std::string> outputs;
 };
 
 /// Each entry becomes one function with its calls inlined. Large weights stay

@@ -25,6 +25,11 @@ mlir::OwningOpRef<mlir::ModuleOp> loadModel(mlir::MLIRContext &context,
 mlir::LogicalResult setInputShape(mlir::ModuleOp module, llvm::StringRef name,
                                   llvm::StringRef shape);
 
+/// Fixes an input or a variable at `value`, which is JSON or else a bare
+/// string. Entries lose the input; a variable loses its writes.
+mlir::LogicalResult bindValue(mlir::ModuleOp module, llvm::StringRef name,
+                              llvm::StringRef value);
+
 struct PipelineOptions {
   std::vector<std::string> entries;
   unsigned replicas = 1;

@@ -128,6 +128,18 @@ def FoldCapturesPass : Pass<"dv-fold-captures", "::mlir::ModuleOp"> {
     "::mlir::tensor::TensorDialect"];
 }
 
+def MakePortablePass : Pass<"dv-make-portable", "::mlir::ModuleOp"> {
+  let summary = "Replace the ops that TensorFlow runs only on a GPU";
+  let description = [{
+    A CudnnRNN becomes a loop. Channels-first convolution, pooling and batch
+    normalisation become channels-last between transposes, which cancel across
+    activations and sums. It needs inferred shapes, and refuses cuDNN's gradient
+    ops, projections and dropout between layers.
+  }];
+  let dependentDialects = ["::dv::DVDialect", "::mlir::scf::SCFDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
 def PlaceHostPass : Pass<"dv-place-host", "::mlir::ModuleOp"> {
   let summary = "Mark the ops that run on the host";
   let description = [{

@@ -1,0 +1,28 @@
+// What will go wrong if a model is served as it is.
+
+#ifndef DV_ANALYSIS_HAZARDS_H
+#define DV_ANALYSIS_HAZARDS_H
+
+#include "dv/Dialect/DV.h"
+
+namespace dv {
+
+struct Hazard {
+  /// An error stops the model or makes it wrong. A warning may be meant.
+  bool isError = true;
+  std::string kind, where, consequence;
+  /// The flags with which `dv convert` cures it; nothing if it cannot.
+  std::optional<std::vector<std::string>> cure = std::vector<std::string>();
+  /// What else to do.
+  std::string advice;
+};
+
+/// The hazards of a model as it was imported.
+std::vector<Hazard> findSavedHazards(mlir::ModuleOp module);
+
+/// Those that remain after the pipeline, which has removed untaken branches.
+std::vector<Hazard> findServingHazards(mlir::ModuleOp module);
+
+} // namespace dv
+
+#endif // DV_ANALYSIS_HAZARDS_H

@@ -1,0 +1,94 @@
+// `dv check`.
+
+#include "Report.h"
+#include "dv/Analysis/Hazards.h"
+
+#include "llvm/Support/JSON.h"
+
+using namespace mlir;
+using namespace dv;
+using namespace dv::tool;
+
+OwningOpRef<ModuleOp> tool::cleanQuietly(ModuleOp module,
+                                         const Options &options,
+                                         std::string &problem) {
+  ScopedDiagnosticHandler handler(
+      module.getContext(), [&](Diagnostic &diagnostic) {
+        if (diagnostic.getSeverity() == DiagnosticSeverity::Error)
+          problem =
+              describe(diagnostic.getLocation()) + ": " + diagnostic.str();
+      });
+  OwningOpRef<ModuleOp> copy = module.clone();
+  PassManager passes(module.getContext());
+  buildPipeline(passes, options.pipeline);
+  return succeeded(passes.run(*copy)) ? std::move(copy) : nullptr;
+}
+
+std::string tool::toUtf8(StringRef text) {
+  return llvm::json::isUTF8(text) ? text.str() : llvm::json::fixUTF8(text);
+}
+
+/// One word of a shell command.
+static std::string quote(StringRef word) {
+  if (llvm::all_of(word, [](char c) {
+        return llvm::isAlnum(c) || StringRef("-_./=,:").contains(c);
+      }))
+    return word.str();
+  return "'" + llvm::join(llvm::split(word, '\''), "'\\''") + "'";
+}
+
+static std::string getRemedy(const Hazard &hazard, const Options &options) {
+  if (!hazard.cure)
+    return hazard.advice;
+  std::vector<std::string> words = {"dv", "convert", options.model, "-o",
+                                    "clean_model"};
+  for (const std::string &entry : options.import.entries)
+    words.push_back("--entry=" + entry);
+  if (!options.import.tags.empty())
+    words.push_back("--tags=" + llvm::join(options.import.tags, ","));
+  if (!options.import.outputs.empty())
+    words.push_back("--outputs=" + llvm::join(options.import.outputs, ","));
+  llvm::append_range(words, *hazard.cure);
+  return llvm::join(llvm::map_range(words, quote), " ");
+}
+
+bool tool::check(ModuleOp module, const Options &options) {
+  std::vector<Hazard> hazards = findSavedHazards(module);
+  std::string problem;
+  if (OwningOpRef<ModuleOp> clean = cleanQuietly(module, options, problem)) {
+    llvm::append_range(hazards, findServingHazards(*clean));
+  } else {
+    for (Hazard &hazard : hazards)
+      hazard = {hazard.isError,
+                hazard.kind,
+                hazard.where,
+                hazard.consequence,
+                std::nullopt,
+                "dv convert cures this once the model can be repaired"};
+    hazards.push_back({true, "unrepairable", "the model", problem, std::nullopt,
+                       "as the cause says"});
+  }
+
+  llvm::json::Array findings;
+  for (const Hazard &hazard : hazards) {
+    const char *severity = hazard.isError ? "error" : "warning";
+    std::string remedy = getRemedy(hazard, options);
+    findings.push_back(
+        llvm::json::Object{{"severity", severity},
+                           {"kind", hazard.kind},
+                           {"where", toUtf8(hazard.where)},
+                           {"consequence", toUtf8(hazard.consequence)},
+                           {"remedy", toUtf8(remedy)}});
+    if (!options.json)
+      llvm::outs() << severity << ": " << hazard.where << ": "
+                   << hazard.consequence << "\n  remedy: " << remedy << '\n';
+  }
+  if (options.json)
+    llvm::outs() << llvm::formatv(
+        "{0:2}\n", llvm::json::Value(
+                       llvm::json::Object{{"findings", std::move(findings)}}));
+  else if (hazards.empty())
+    llvm::outs() << "no findings\n";
+  return llvm::none_of(hazards,
+                       [](const Hazard &hazard) { return hazard.isError; });
+}
