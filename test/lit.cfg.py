@@ -13,5 +13,3 @@ config.environment["PATH"] = os.pathsep.join(
 )
 config.environment["ASAN_OPTIONS"] = "allow_user_poisoning=0"
 config.substitutions.append(("%cases", os.path.join(config.test_source_root, "data", "cases")))
-if config.cuda_root:
-    config.available_features.add("cuda-toolkit")

@@ -106,6 +106,18 @@ Expected<LoadedModel> dv::format::readGraphDef(const std::string &path) {
   return model;
 }
 
+/// TensorFlow 2's saver is often most of a file. dv reads the checkpoint
+/// itself, so that memory can hold the IR instead.
+static MetaGraph dropSaverFunctions(MetaGraph meta) {
+  for (Function &function :
+       *meta.mutable_graph_def()->mutable_library()->mutable_function())
+    if (StringRef name = function.signature().name();
+        name.starts_with("__inference__traced_save_") ||
+        name.starts_with("__inference__traced_restore_"))
+      function = Function();
+  return meta;
+}
+
 Expected<LoadedModel> dv::format::readSavedModel(const std::string &path,
                                                  ArrayRef<std::string> tags) {
   Expected<std::string> file = findModelFile(path);
@@ -132,7 +144,8 @@ Expected<LoadedModel> dv::format::readSavedModel(const std::string &path,
     const auto &own = meta.meta_info_def().tags();
     if (std::set(own.begin(), own.end()) == wanted ||
         (tags.empty() && model->meta_graphs_size() == 1))
-      return LoadedModel{folder.str().str(), std::move(meta)};
+      return LoadedModel{folder.str().str(),
+                         dropSaverFunctions(std::move(meta))};
     offered.push_back("--tags=" + join(own, ","));
   }
   return cannotRead(*file, "no graph has the tags '" + join(wanted, ",") +

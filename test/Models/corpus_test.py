@@ -20,9 +20,23 @@ CASES = sorted(path.name for path in (DATA / "cases").iterdir())
 
 
 # These reach ops that have no rule.
-CONVERT_ONLY = """core_online_* core_ragged_* keras3_attention_lstm recsys_bags recsys_retrieval
-    sequence_* text_ragged_hashing text_vocabulary_asset text_wide_deep tf1_conv_switch
-    tf1_dynamic_rnn tf1_estimator vision_unet repair_cudnn_* repair_ragged_output""".split()
+CONVERT_ONLY = [
+    "core_online_*",
+    "core_ragged_*",
+    "keras3_attention_lstm",
+    "recsys_bags",
+    "recsys_retrieval",
+    "sequence_*",
+    "text_ragged_hashing",
+    "text_vocabulary_asset",
+    "text_wide_deep",
+    "tf1_conv_switch",
+    "tf1_dynamic_rnn",
+    "tf1_estimator",
+    "vision_unet",
+    "repair_cudnn_*",
+    "repair_ragged_output",
+]
 COMPILED = [name for name in CASES if not any(fnmatch(name, pattern) for pattern in CONVERT_ONLY)]
 
 

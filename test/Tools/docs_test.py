@@ -25,7 +25,7 @@ def test_commands_run(tmp_path):
     ]
     shown = parse_lines(code_blocks(PAGES[0], "text")[0])
     assert_answers(parse_lines(printed[0]), shown)
-    assert_answers(parse_lines(printed[1]), shown)
+    assert_answers(parse_lines(printed[1][printed[1].index('{"outputs"') :]), shown)
 
 
 def test_tensorflow_gets_the_example_wrong():

@@ -14,7 +14,8 @@ HAZARDOUS = r"""
     dv.table @words "HashTableV2" {key_dtype = i64, value_dtype = i64}
     dv.variable @calls = dense<0.0> : tensor<f32>
     func.func @f(%x: tensor<1xi32>) -> (tensor<?xf32>, tensor<i64>) {
-      %noise = graph.op "RandomUniform"(%x) : (tensor<1xi32>) -> tensor<?xf32> loc("a\"b\\N&amp;<i>")
+      %noise = graph.op "RandomUniform"(%x) : (tensor<1xi32>) -> tensor<?xf32>
+          loc("a\"b\\N&amp;<i>")
       %table = dv.handle @words : tensor<!dv.resource>
       %size = graph.op "LookupTableSizeV2"(%table) : (tensor<!dv.resource>) -> tensor<i64>
       %one = dv.constant dense<1.0> : tensor<f32>

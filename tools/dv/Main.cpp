@@ -10,8 +10,6 @@
 #include "llvm/Support/Path.h"
 #include "llvm/Support/WithColor.h"
 
-#include <malloc.h>
-
 using namespace mlir;
 using namespace dv;
 using namespace dv::tool;
@@ -60,10 +58,6 @@ static OwningOpRef<ModuleOp> load(MLIRContext &context,
       loadModel(context, options.model, options.import);
   if (!module)
     return nullptr;
-#ifdef __GLIBC__
-  // The parsed file was many small blocks, which glibc would otherwise keep.
-  malloc_trim(0);
-#endif
   for (const auto &[name, shape] : options.inputShapes)
     if (failed(setInputShape(*module, name, shape)))
       return nullptr;
