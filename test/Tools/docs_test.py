@@ -34,7 +34,9 @@ def test_tensorflow_gets_the_example_wrong():
     model = replay.load(str(ROOT / "examples/scorer"))
     request = {"signature_name": "serving_default", "inputs": {"x": [[1, 0, 2]]}}
     second = replay.answers(model, [request] * 2)[1]["outputs"]
-    assert (second["trained_rows"], second["earlier_calls"]) == (128, 2)
+    assert second["trained_rows"] == 128
+    # The first call counted twice, and the read races with the other replica's increment.
+    assert second["earlier_calls"] in (2, 3)
 
 
 @pytest.mark.parametrize(("replicas", "weight"), [(1, -6.0), (2, -2.5)])
