@@ -75,7 +75,7 @@ private:
       describeTable(table, position++, node);
       handles[table.getSymNameAttr()] = node.name();
     }
-    for (auto [asset, file] : contents.assets)
+    for (const auto &[asset, file] : contents.assets)
       writeAsset(asset, file);
   }
 

@@ -12,8 +12,7 @@ namespace dv::core {
 
 /// An op with one tensor result whose dynamic extents are its last operands.
 template <typename ConcreteType>
-// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): MLIR derives from
-// it.
+// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): as MLIR needs.
 struct HasExtents : mlir::OpTrait::TraitBase<ConcreteType, HasExtents> {
   static mlir::LogicalResult verifyTrait(mlir::Operation *op) {
     auto typed = llvm::cast<ConcreteType>(op);
