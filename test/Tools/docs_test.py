@@ -30,7 +30,10 @@ def test_commands_run(tmp_path):
 
 def test_tensorflow_gets_the_example_wrong():
     import replay
+    import tensorflow as tf
 
+    # TensorFlow's default, which other tests turn off. The example names a second CPU.
+    tf.config.set_soft_device_placement(True)
     model = replay.load(str(ROOT / "examples/scorer"))
     request = {"signature_name": "serving_default", "inputs": {"x": [[1, 0, 2]]}}
     second = replay.answers(model, [request] * 2)[1]["outputs"]
