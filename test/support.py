@@ -24,6 +24,7 @@ sys.path.append(str(DATA / "make"))
 
 needs_cuda = pytest.mark.skipif(not HAS_CUDA, reason="built without the CUDA Toolkit")
 TARGETS = ["reference", "cpu", pytest.param("cuda-sim", marks=needs_cuda)]
+TOLERANCE = {"rtol": 1e-4, "atol": 1e-5}
 
 
 def tool(name, *arguments, stdin="", status=(0,), **options):
@@ -50,7 +51,7 @@ def answer(model, requests, *flags, **options):
     return answers
 
 
-def close(got, want, rtol=1e-4, atol=1e-5):
+def close(got, want, rtol=TOLERANCE["rtol"], atol=TOLERANCE["atol"]):
     """Whether two JSON values agree. Any error matches any error."""
     if isinstance(want, dict):
         if not isinstance(got, dict) or got.keys() != want.keys():

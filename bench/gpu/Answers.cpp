@@ -73,13 +73,15 @@ std::string checkCase(const std::filesystem::path &folder) {
   std::ifstream requests(folder / "requests.jsonl"),
       expected(folder / "expected.jsonl");
   int count = 0;
+  std::string problems;
   for (std::string request, want;
        std::getline(requests, request) && std::getline(expected, want);) {
     ++count;
     if (std::string got = answer(instance, request);
         !tolerance.admits(Json::parse(got), Json::parse(want)))
-      return join("request ", count, " gave ", got.substr(0, kShown),
-                  " and not ", want.substr(0, kShown));
+      problems +=
+          join(problems.empty() ? "" : "\n  ", "request ", count, " gave ",
+               got.substr(0, kShown), " and not ", want.substr(0, kShown));
   }
-  return count > 0 ? "" : "it has no requests";
+  return count > 0 ? problems : "it has no requests";
 }

@@ -28,6 +28,7 @@ static bool checkCases(const fs::path &bundle) {
       std::printf("FAIL %s: %s\n", folder.filename().c_str(), problem.c_str());
   }
   std::printf("%d models passed, %d failed\n\n", passed, failed);
+  std::fflush(stdout);
   return failed == 0;
 }
 
@@ -66,8 +67,11 @@ static bool writeBlank(const char *from, const char *to) {
 int main(int argc, char **argv) try {
   if (argc == 4 && argv[1] == std::string_view("--blank"))
     return writeBlank(argv[2], argv[3]) ? 0 : 1;
+  if (argc == 3 && argv[1] == std::string_view("--profile"))
+    return std::puts(timeProgram(readProgram(argv[2])).json.c_str()) < 0;
   if (argc != 2) {
-    std::fputs("usage: dv-gpu-check BUNDLE | --blank FROM.dvm TO.dvm\n",
+    std::fputs("usage: dv-gpu-check BUNDLE | --profile FILE.dvm | --blank "
+               "FROM.dvm TO.dvm\n",
                stderr);
     return 2;
   }

@@ -78,7 +78,8 @@ Timing timeProgram(Program program) {
   Measurement found = measure(instance, request, /*profile=*/true);
   Timing timing{.requestMs = found.medianMs,
                 .libraryCalls =
-                    found.counts.value_or(DeviceCounts()).libraryCalls};
+                    found.counts.value_or(DeviceCounts()).libraryCalls,
+                .json = found.formatJson()};
   for (const StepTime &step : found.steps)
     if (step.name.starts_with("dv_")) {
       timing.kernelMs += 1e3 * step.seconds;

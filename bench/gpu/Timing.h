@@ -17,6 +17,8 @@ struct Timing {
   /// The inputs' and outputs' sizes, and the products' work.
   double bytes = 0, flops = 0;
   int64_t libraryCalls = 0;
+  /// As `dv bench --profile --json` prints it.
+  std::string json;
 };
 
 /// Fills in blank weights first. A dynamic extent is 8.

@@ -42,14 +42,21 @@ def add_runner(bundle: Path) -> None:
             shutil.copyfile(path, bundle / "lib" / name)
 
 
-def add_case(bundle: Path, name: str, flags: list[str]) -> None:
-    folder = bundle / "cases" / name
+def add_case(bundle: Path, case: Path, flags: list[str]) -> None:
+    settings = json.loads((case / "case.json").read_text())
+    if settings.get("ranks_vary"):
+        print(f"{case.name} is left out: each of its requests needs a compilation of its own.")
+        return
+    folder = bundle / "cases" / case.name
     folder.mkdir(parents=True)
     for file in ("case.json", "requests.jsonl", "expected.jsonl"):
-        shutil.copyfile(CASES / name / file, folder / file)
+        shutil.copyfile(case / file, folder / file)
     lines = (folder / "requests.jsonl").read_bytes().splitlines()
-    entries = sorted({f"--entry={json.loads(line)['signature_name']}" for line in lines})
-    run(BIN / "dv", "compile", CASES / name / "model", *entries, *flags, "-o", folder / "model.dvm")
+    own = sorted({f"--entry={json.loads(line)['signature_name']}" for line in lines})
+    if "outputs" in settings:
+        own = ["--outputs=" + ",".join(settings["outputs"])]
+    own += [f"--input-shape={k}={v}" for k, v in settings.get("input_shapes", {}).items()]
+    run(BIN / "dv", "compile", next(case.glob("model*")), *own, *flags, "-o", folder / "model.dvm")
 
 
 def add_stablehlo(source: Path, output: Path) -> None:
@@ -80,7 +87,9 @@ def add_model(bundle: Path, model: Path, name: str, flags: list[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=sorted(path.name for path in CASES.iterdir()))
+    parser.add_argument(
+        "cases", nargs="*", default=sorted(CASES.iterdir()), help="test models, or case folders"
+    )
     parser.add_argument("-o", type=Path, default=ROOT / "build/gpu-check.tar.gz", dest="output")
     parser.add_argument("--arch", default="sm_90")
     parser.add_argument("--simulated", action="store_true", help="for cuda-sim, with small sizes")
@@ -98,7 +107,8 @@ def main() -> None:
         bundle = Path(scratch) / "gpu-check"
         bundle.mkdir()
         add_runner(bundle)
-        list(pool.map(lambda name: add_case(bundle, name, flags), arguments.cases))
+        cases = [Path(name) if Path(name).is_dir() else CASES / name for name in arguments.cases]
+        list(pool.map(lambda case: add_case(bundle, case, flags), cases))
         add_kernels(bundle, arguments.simulated, flags)
         for name, model in models.items():
             add_model(bundle, model, name, flags)

@@ -96,7 +96,10 @@ def movement():
     yield failing("TensorScatterAdd", tensor=normal(99), indices=i32([[99]]), updates=f32([1]))
 
 
-@pytest.fixture(scope="module", params=[products, rows, movement], ids=lambda f: f.__name__)
+FAMILIES = [products, rows, movement]
+
+
+@pytest.fixture(scope="module", params=FAMILIES, ids=lambda f: f.__name__)
 def saved(request, tmp_path_factory):
     harness.seed(request.param.__name__)
     folder = tmp_path_factory.mktemp("cuda") / "model"
