@@ -6,7 +6,8 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/LEB128.h"
+
+#include <google/protobuf/io/coded_stream.h>
 
 #include <leveldb/env.h>
 #include <leveldb/options.h>
@@ -20,6 +21,18 @@ Error CheckpointReader::damaged(const Twine &cause) const {
                            ".index': " + cause);
 }
 
+/// LLVM's decoder shifts too far on an overlong number; protobuf's refuses it.
+static std::optional<uint64_t> takeVarint(StringRef &bytes) {
+  constexpr size_t kLongest = 10;
+  google::protobuf::io::CodedInputStream stream(
+      bytes.bytes_begin(), static_cast<int>(std::min(bytes.size(), kLongest)));
+  uint64_t value = 0;
+  if (!stream.ReadVarint64(&value))
+    return std::nullopt;
+  bytes = bytes.drop_front(stream.CurrentPosition());
+  return value;
+}
+
 /// The footer has no checksum, and LevelDB allocates whatever size it states.
 static bool hasSoundFooter(const std::string &path, uint64_t size) {
   constexpr uint64_t kFooterBytes = 48, kNumbers = 4;
@@ -31,15 +44,9 @@ static bool hasSoundFooter(const std::string &path, uint64_t size) {
   if (!footer)
     return true;
   StringRef rest = (*footer)->getBuffer();
-  for (uint64_t i = 0; i < kNumbers; ++i) {
-    unsigned used = 0;
-    const char *error = nullptr;
-    if (decodeULEB128(rest.bytes_begin(), &used, rest.bytes_end(), &error) >
-            size ||
-        error)
+  for (uint64_t i = 0; i < kNumbers; ++i)
+    if (takeVarint(rest).value_or(UINT64_MAX) > size)
       return false;
-    rest = rest.drop_front(used);
-  }
   return true;
 }
 
@@ -107,13 +114,11 @@ static std::vector<int64_t> getShape(const CheckpointEntry &entry) {
 static bool decodeStrings(StringRef bytes, int64_t count,
                           std::vector<std::string> &strings) {
   std::vector<uint64_t> lengths;
-  for (const char *error = nullptr; std::ssize(lengths) < count;) {
-    unsigned used = 0;
-    lengths.push_back(
-        decodeULEB128(bytes.bytes_begin(), &used, bytes.bytes_end(), &error));
-    if (error)
+  while (std::ssize(lengths) < count) {
+    std::optional<uint64_t> length = takeVarint(bytes);
+    if (!length)
       return false;
-    bytes = bytes.drop_front(used);
+    lengths.push_back(*length);
   }
   bytes = bytes.substr(sizeof(uint32_t));
   for (uint64_t length : lengths) {

@@ -150,12 +150,32 @@ void Lowering::checkAssetUses(HandleOp handle) const {
                describe(user->getLoc()), " wants; use 'dv convert'");
 }
 
+/// TensorFlow's kernels read most integer attributes as int32. With that bound,
+/// rules and host ops can do their arithmetic in int64.
+static void checkIntegerRanges(DictionaryAttr options) {
+  for (NamedAttribute option : options) {
+    if (llvm::is_contained({"first_n", "hash_key", "key", "num_buckets",
+                            "offset", "seed", "seed2", "select_cols",
+                            "vocab_size"},
+                           option.getName().strref()))
+      continue;
+    Attribute value = option.getValue();
+    auto list = dyn_cast<ArrayAttr>(value);
+    for (Attribute item : list ? list.getValue() : ArrayRef(value))
+      if (auto integer = dyn_cast<IntegerAttr>(item);
+          integer && !integer.getValue().isSignedIntN(32))
+        rt::fail("the attribute '", option.getName().str(),
+                 "' is out of range for an int32");
+  }
+}
+
 Values Lowering::applyRule(StringRef kind, ValueRange inputs,
                            DictionaryAttr options, TypeRange resultTypes) {
   // Identity passes any tensor on, ranked or not.
   if (kind == "Identity" && inputs.size() == 1 && resultTypes.size() == 1 &&
       areCompatible(inputs[0].getType(), resultTypes[0]))
     return inputs;
+  checkIntegerRanges(options);
   auto operands = llvm::map_to_vector(
       inputs, [&](Value value) { return core.wrap(value); });
   Results results = findRule(kind)->emit(

@@ -49,6 +49,13 @@ func.func @mismatch(%x: tensor<2x3xf32>) -> tensor<*xf32> {
 }
 
 // -----
+func.func @wide(%x: tensor<1x2x2x4xf32>) -> tensor<*xf32> {
+  // expected-error @below {{the attribute 'block_size' is out of range for an int32}}
+  %0 = graph.op "DepthToSpace"(%x) {block_size = 4294967298} : (tensor<1x2x2x4xf32>) -> tensor<*xf32>
+  return %0 : tensor<*xf32>
+}
+
+// -----
 // expected-error @unknown {{the input 'x' of 'unranked' has no rank; give it one, as in --input-shape=x=1,?,3}}
 func.func @unranked(%x: tensor<*xf32> loc("x")) {
   return
