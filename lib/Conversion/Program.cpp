@@ -67,14 +67,20 @@ static std::string listNodes(Location loc) {
   return llvm::join(names, ", ");
 }
 
-/// The last op of `block` that defines or uses `value`, or holds one that does.
-static Operation *findLastUse(Value value, Block &block) {
-  Operation *last =
-      value.getParentBlock() == &block ? value.getDefiningOp() : nullptr;
-  for (Operation *user : value.getUsers())
-    if (user = block.findAncestorOpInBlock(*user);
-        user && (!last || last->isBeforeInBlock(user)))
-      last = user;
+using LastUses = DenseMap<Value, Operation *>;
+
+/// For each value, the last op of `block` that defines or uses it, or holds one
+/// that does.
+static LastUses findLastUses(Block &block) {
+  LastUses last;
+  for (Operation &op : block) {
+    op.walk([&](Operation *user) {
+      for (Value operand : user->getOperands())
+        last[operand] = &op;
+    });
+    for (Value result : op.getResults())
+      last[result] = &op;
+  }
   return last;
 }
 
@@ -187,16 +193,17 @@ private:
   rt::Block buildBlock(Block &source, ArrayRef<Value> inherited = {}) {
     rt::Block block{getRegisters(source.getArguments())};
     DenseMap<Operation *, size_t> positions;
+    LastUses lastUses = findLastUses(source);
     for (Operation &op : source.without_terminator()) {
       positions[&op] = block.instructions.size();
-      block.instructions.push_back(buildInstruction(&op, inherited));
+      block.instructions.push_back(buildInstruction(&op, inherited, lastUses));
     }
     block.yields = getRegisters(source.back().getOperands());
 
     auto release = [&](Value value) {
       if (!isa<TensorType>(value.getType()))
         return;
-      Operation *last = findLastUse(value, source);
+      Operation *last = lastUses.lookup(value);
       (positions.contains(last) ? block.instructions[positions[last]].releases
                                 : block.releases)
           .push_back(registers[value]);
@@ -208,7 +215,8 @@ private:
     return block;
   }
 
-  rt::Instruction buildInstruction(Operation *op, ArrayRef<Value> inherited) {
+  rt::Instruction buildInstruction(Operation *op, ArrayRef<Value> inherited,
+                                   const LastUses &lastUses) {
     rt::Instruction out;
     // Or else a list that a branch changes would be copied each time.
     SetVector<Value> dying;
@@ -217,7 +225,7 @@ private:
         Value value = use->get();
         if ((value.getParentBlock() == op->getBlock() ||
              llvm::is_contained(inherited, value)) &&
-            findLastUse(value, *op->getBlock()) == op)
+            lastUses.lookup(value) == op)
           dying.insert(value);
       });
     for (Region &region : op->getRegions())
