@@ -56,16 +56,6 @@ static Tolerance readTolerance(const std::filesystem::path &path) {
   return {std::stod(relative->text), std::stod(absolute->text)};
 }
 
-static std::string answer(Instance &instance, const std::string &text) {
-  try {
-    Request request = parseRequest(instance.getEntries(), text);
-    return formatAnswer(*request.entry,
-                        instance.run(*request.entry, request.inputs));
-  } catch (const Error &error) {
-    return formatError(error.what());
-  }
-}
-
 std::string checkCase(const std::filesystem::path &folder) {
   constexpr size_t kShown = 150;
   Tolerance tolerance = readTolerance(folder / "case.json");

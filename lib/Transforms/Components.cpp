@@ -8,7 +8,7 @@
 using namespace mlir;
 using namespace dv;
 
-FailureOr<TypedAttr> dv::divideInitial(VariableOp variable, unsigned count) {
+static FailureOr<TypedAttr> divideInitial(VariableOp variable, unsigned count) {
   try {
     rt::Tensor total = toTensor(variable.getInitialAttr());
     std::vector<int64_t> counts(total.size(), count);
@@ -30,6 +30,19 @@ FailureOr<TypedAttr> dv::divideInitial(VariableOp variable, unsigned count) {
   } catch (const rt::Error &error) {
     return emitError(variable.getLoc(), error.what());
   }
+}
+
+LogicalResult dv::makeComponent(VariableOp variable, unsigned count) {
+  if (variable.isOnRead() && variable.getAggregation() == Aggregation::Sum &&
+      variable.getInitial()) {
+    FailureOr<TypedAttr> share = divideInitial(variable, count);
+    if (failed(share))
+      return failure();
+    variable.setInitialAttr(*share);
+  }
+  variable.setSynchronization(Synchronization::OnWrite);
+  variable.setAggregation(Aggregation::None);
+  return success();
 }
 
 FailureOr<Components> Components::create(ModuleOp module, unsigned count) {
@@ -61,15 +74,8 @@ FailureOr<Components> Components::create(ModuleOp module, unsigned count) {
     entry.parts.resize(count, variable);
     if (!entry.onRead && !written.contains(name))
       continue;
-    if (entry.onRead && entry.aggregation == Aggregation::Sum &&
-        variable.getInitial()) {
-      FailureOr<TypedAttr> share = divideInitial(variable, count);
-      if (failed(share))
-        return failure();
-      variable.setInitialAttr(*share);
-    }
-    variable.setSynchronization(Synchronization::OnWrite);
-    variable.setAggregation(Aggregation::None);
+    if (failed(makeComponent(variable, count)))
+      return failure();
     for (unsigned k = 1; k < count; ++k) {
       entry.parts[k] = addVariable(
           symbols, variable.getLoc(), name.strref() + "/replica_" + Twine(k),

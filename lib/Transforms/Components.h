@@ -10,9 +10,9 @@ namespace dv {
 /// One list of operands for each replica.
 using OperandLists = llvm::SmallVector<Values>;
 
-/// What each of `count` components starts with, if they add up to the variable.
-mlir::FailureOr<mlir::TypedAttr> divideInitial(VariableOp variable,
-                                               unsigned count);
+/// Turns a variable into one of its `count` components, which is a plain
+/// variable. The components of an on_read sum add up to what it held.
+mlir::LogicalResult makeComponent(VariableOp variable, unsigned count);
 
 class Components {
 public:

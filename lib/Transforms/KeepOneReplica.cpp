@@ -88,16 +88,9 @@ public:
       if (failed(access ? localize(access, context) : localize(op)))
         return failure();
     }
-    for (VariableOp variable : distributed) {
-      if (isSum(variable) && variable.getInitial()) {
-        FailureOr<TypedAttr> share = divideInitial(variable, count);
-        if (failed(share))
-          return failure();
-        variable.setInitialAttr(*share);
-      }
-      variable.setSynchronization(Synchronization::OnWrite);
-      variable.setAggregation(Aggregation::None);
-    }
+    for (VariableOp variable : distributed)
+      if (failed(makeComponent(variable, count)))
+        return failure();
     return success();
   }
 

@@ -8,16 +8,6 @@
 
 using namespace dv::rt;
 
-static std::string answer(Instance &instance, const std::string &text) {
-  try {
-    Request request = parseRequest(instance.getEntries(), text);
-    return formatAnswer(*request.entry,
-                        instance.run(*request.entry, request.inputs));
-  } catch (const Error &error) {
-    return formatError(error.what());
-  }
-}
-
 int main(int argc, char **argv) {
   if (argc < 2)
     return 2;

@@ -46,6 +46,8 @@ struct Resources {
   double timeoutSeconds = 600;
 };
 
+class Interpreter;
+
 /// One for CUDA must be destroyed before `main` returns, as the driver
 /// requires.
 class Instance {
@@ -79,7 +81,6 @@ public:
   std::optional<DeviceCounts> getDeviceCounts() const;
 
 private:
-  class Interpreter;
   std::unique_ptr<Interpreter> interpreter;
 };
 

@@ -32,6 +32,9 @@ std::string formatAnswer(const Function &entry,
 /// `{"error": "..."}`
 std::string formatError(std::string_view message);
 
+/// Runs a request's text, and gives one of the two forms above.
+std::string answer(Instance &instance, std::string_view text);
+
 /// Conversions from and to the bytes of a NumPy .npy file.
 Tensor decodeNpy(std::string_view bytes);
 std::string encodeNpy(const Tensor &tensor);

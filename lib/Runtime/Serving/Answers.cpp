@@ -98,3 +98,13 @@ std::string dv::rt::formatError(std::string_view message) {
   appendQuoted(json, message);
   return json + "}";
 }
+
+std::string dv::rt::answer(Instance &instance, std::string_view text) {
+  try {
+    Request request = parseRequest(instance.getEntries(), text);
+    return formatAnswer(*request.entry,
+                        instance.run(*request.entry, request.inputs));
+  } catch (const Error &error) {
+    return formatError(error.what());
+  }
+}
