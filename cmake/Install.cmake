@@ -6,8 +6,15 @@ install(TARGETS dv dv-opt dv-translate DVPlugin DVUsesLLVM ${DV_LIBRARIES} DVRun
         EXPORT DVTargets LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT DVTargets NAMESPACE DV:: DESTINATION ${package})
-install(DIRECTORY include/ ${PROJECT_BINARY_DIR}/include/ TYPE INCLUDE
-        FILES_MATCHING PATTERN *.h PATTERN *.h.inc)
+
+# Only these are promised to stay; the rest of include/dv is shared between dv's own layers.
+install(DIRECTORY include/dv-c TYPE INCLUDE)
+foreach(header Dialect/DV.h Export/Export.h Import/Import.h Pipelines/Pipelines.h)
+  cmake_path(GET header PARENT_PATH folder)
+  install(FILES include/dv/${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/dv/${folder})
+endforeach()
+install(DIRECTORY ${PROJECT_BINARY_DIR}/include/dv/Dialect
+        DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/dv FILES_MATCHING PATTERN DV*.h.inc)
 
 configure_package_config_file(cmake/DVConfig.cmake.in DVConfig.cmake INSTALL_DESTINATION ${package})
 write_basic_package_version_file(DVConfigVersion.cmake COMPATIBILITY AnyNewerVersion)

@@ -12,7 +12,7 @@ BELOW = {
     "Analysis": {"Dialect", "Ops"},
     "Transforms": {"Dialect", "Ops", "Analysis"},
     "Import": {"Dialect", "Ops", "Format", "Runtime"},
-    "Export": {"Dialect", "Ops", "Format"},
+    "Export": {"Dialect", "Ops", "Format", "Runtime"},
     # These two hand the runtime its program and its code.
     "Conversion": {"Dialect", "Ops", "Analysis", "Runtime"},
     "Codegen": {"Dialect", "Runtime"},

@@ -2,7 +2,8 @@
 
 #include "dv-c/Compiler.h"
 
-#include "dv/Pipelines/Job.h"
+#include "dv/Pipelines/Flags.h"
+#include "dv/Runtime/Error.h"
 
 using namespace mlir;
 using namespace dv;
@@ -17,13 +18,10 @@ static int perform(DvCompiler &compiler, const char *model, const char *output,
                    Action action) {
   compiler.messages.clear();
   try {
-    Job job{.model = model, .output = output};
-    for (const std::string &flag : compiler.flags)
-      job.setFlag(flag);
-    DialectRegistry registry;
-    registerDialects(registry);
-    MLIRContext context(registry, MLIRContext::Threading::DISABLED);
-    context.printOpOnDiagnostic(false);
+    Job job = parseFlags(compiler.flags);
+    job.model = model;
+    job.output = output;
+    JobContext context;
     ScopedDiagnosticHandler diagnostics(&context, [&](Diagnostic &diagnostic) {
       DiagnosticSeverity severity = diagnostic.getSeverity();
       compiler.messages += severity == DiagnosticSeverity::Error ? "error: "

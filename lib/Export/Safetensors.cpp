@@ -1,7 +1,7 @@
 // Writes tensors in the safetensors format: the length of a JSON header, the
 // header, and the bytes.
 
-#include "dv/Export/Export.h"
+#include "dv/Export/Safetensors.h"
 
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/EndianStream.h"

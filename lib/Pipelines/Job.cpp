@@ -4,6 +4,7 @@
 
 #include "dv/Export/Export.h"
 #include "dv/Format/Files.h"
+#include "dv/Pipelines/Compile.h"
 
 #include "llvm/Support/Path.h"
 
@@ -15,63 +16,19 @@ std::string dv::describe(Diagnostic &diagnostic) {
   return (isa<UnknownLoc>(loc) ? "" : describe(loc) + ": ") + diagnostic.str();
 }
 
-static void writeWhole(const std::string &path,
-                       function_ref<void(raw_ostream &)> write) {
+void dv::writeText(const std::string &path, StringRef bytes) {
   if (llvm::Error error = format::writeFile(path, [&](raw_ostream &file) {
-        write(file);
+        file << bytes;
         return llvm::Error::success();
       }))
     rt::fail(toString(std::move(error)));
 }
 
-void dv::writeText(const std::string &path, StringRef bytes) {
-  writeWhole(path, [&](raw_ostream &file) { file << bytes; });
-}
-
-void Job::setFlag(StringRef flag) {
-  auto [name, value] = flag.split('=');
-  auto asList = [&] {
-    return llvm::to_vector_of<std::string>(llvm::split(value, ','));
-  };
-  std::map<StringRef, std::pair<bool *, bool>> switches = {
-      {"--force", {&force, true}},
-      {"--xla", {&xla, true}},
-      {"--no-freeze", {&pipeline.freeze, false}},
-      {"--drop-unread-state", {&pipeline.dropUnreadState, true}},
-      {"--tf32", {&compile.allowsTf32, true}},
-      {"--no-cublas", {&compile.usesCublas, false}},
-      {"--external-weights", {&stableHlo.externalWeights, true}},
-      {"--status", {&stableHlo.returnsStatus, true}}};
-  std::map<StringRef, std::vector<std::string> *> lists = {
-      {"--tags", &import.tags},
-      {"--outputs", &import.outputs},
-      {"--arch", &compile.architectures}};
-  std::map<StringRef, rt::Target> targets = {
-      {"cpu", rt::Target::Cpu},
-      {"cuda", rt::Target::Cuda},
-      {"cuda-sim", rt::Target::CudaSim},
-      {"reference", rt::Target::Reference}};
-  if (switches.contains(flag)) {
-    *switches[flag].first = switches[flag].second;
-  } else if (lists.contains(name) && !value.empty()) {
-    lists[name]->clear();
-    llvm::append_range(*lists[name], asList());
-  } else if (name == "--entry" && !value.empty()) {
-    import.entries.push_back(pipeline.entries.emplace_back(value));
-  } else if ((name == "--bind" || name == "--input-shape") &&
-             value.contains('=')) {
-    (name == "--bind" ? bindings : inputShapes).emplace_back(value.split('='));
-  } else if (name == "--target" &&
-             (targets.contains(value) || value == "stablehlo")) {
-    isStableHlo = value == "stablehlo";
-    compile.target = isStableHlo ? rt::Target::Cpu : targets[value];
-  } else if (name == "--cpu") {
-    compile.processor = value;
-  } else if (name != "--replicas" ||
-             !llvm::to_integer(value, pipeline.replicas, 10) ||
-             pipeline.replicas == 0 || pipeline.replicas > kMaxReplicas) {
-    rt::fail("'", flag.str(), "' is not a flag for converting or compiling");
-  }
+JobContext::JobContext() : MLIRContext(Threading::DISABLED) {
+  DialectRegistry registry;
+  registerDialects(registry);
+  appendDialectRegistry(registry);
+  printOpOnDiagnostic(false);
 }
 
 void Job::protectInput() const {
@@ -104,6 +61,7 @@ OwningOpRef<ModuleOp> Job::load(MLIRContext &context) const {
 
 LogicalResult Job::clean(ModuleOp module) const {
   PipelineOptions options = pipeline;
+  bool isStableHlo = compile.target == Target::StableHlo;
   options.keepOneReplica = isStableHlo;
   // StableHLO holds one entry, and the others must not keep its weights from
   // freezing.
@@ -128,12 +86,9 @@ LogicalResult Job::writeSavedModel(ModuleOp module) const {
 }
 
 LogicalResult Job::writeCompiled(ModuleOp module) const {
-  if (isStableHlo)
-    return writeStableHlo(module, output,
-                          {stableHlo.externalWeights, stableHlo.returnsStatus,
-                           pipeline.replicas});
   std::map<std::string, std::string> files;
   CompileOptions options = compile;
+  options.replicas = pipeline.replicas;
   options.show = [&](StringRef stage, function_ref<void(raw_ostream &)> print) {
     StringRef extension = stage == "ptx"    ? ".ptx"
                           : stage == "llvm" ? ".ll"
@@ -146,15 +101,10 @@ LogicalResult Job::writeCompiled(ModuleOp module) const {
         print(text);
       }
   };
-  FailureOr<rt::Program> program = dv::compile(module, options);
-  if (failed(program))
+  if (emit.empty() ? failed(dv::writeCompiled(module, output, options))
+                   : failed(dv::compile(module, options)))
     return failure();
   for (const auto &[path, text] : files)
     writeText(path, text);
-  if (emit.empty())
-    writeWhole(output, [&](raw_ostream &file) {
-      rt::writeProgram(*program,
-                       [&](std::string_view bytes) { file << bytes; });
-    });
   return success();
 }

@@ -1,10 +1,9 @@
-// The order of the passes.
+// The order of the passes that clean a model, and their registration.
 
 #include "dv/Pipelines/Pipelines.h"
 
 #include "dv/Codegen/Codegen.h"
 #include "dv/Conversion/Passes.h"
-#include "dv/Conversion/Program.h"
 #include "dv/Dialect/Core.h"
 #include "dv/Dialect/Graph.h"
 #include "dv/Dialect/Plan.h"
@@ -52,77 +51,8 @@ void dv::buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(createPlaceHostPass());
 }
 
-static bool isCuda(rt::Target target) {
-  return target == rt::Target::Cuda || target == rt::Target::CudaSim;
-}
-
-static void addCorePasses(OpPassManager &passes, rt::Target target,
-                          const CpuTarget &processor) {
-  passes.addPass(createLowerToCorePass());
-  if (target == rt::Target::Reference)
-    return;
-  passes.addPass(createPrecomputePass());
-  passes.addPass(createHoistLoopsPass());
-  // Each of these wants constant weights, and leaves ops that make new ones.
-  passes.addPass(createFoldScalesPass());
-  passes.addPass(createPrecomputePass());
-  if (isCuda(target)) {
-    passes.addPass(createFitToDevicePass());
-    return;
-  }
-  passes.addPass(createFoldPaddingPass());
-  passes.addPass(createWinogradPass());
-  passes.addPass(createPackWeightsPass(
-      {processor.vectorBytes, processor.getTileVectors()}));
-  passes.addPass(createPrecomputePass());
-}
-
-static void addPlanPasses(OpPassManager &passes,
-                          const CompileOptions &options) {
-  bool cuda = isCuda(options.target);
-  if (options.target != rt::Target::Reference)
-    passes.addPass(createFormKernelsPass({cuda, cuda && options.usesCublas}));
-  // After fusion, so that only what crosses a kernel's edge can be copied.
-  if (cuda)
-    passes.addPass(createInsertTransfersPass());
-}
-
-FailureOr<rt::Program> dv::compile(ModuleOp module,
-                                   const CompileOptions &options) {
-  std::optional<CpuTarget> processor = CpuTarget::find(options.processor);
-  if (!processor)
-    return emitError(UnknownLoc::get(module.getContext()))
-           << "there is no processor '" << options.processor
-           << "'; choose native, sse2, avx2, avx512 or neon";
-  // Weights that the compiler has rearranged would print as megabytes of text.
-  auto print = [&](raw_ostream &out) {
-    module.print(
-        out,
-        OpPrintingFlags().elideLargeElementsAttrs().elideLargeResourceString());
-  };
-  PassManager toCore(module.getContext()), toPlan(module.getContext());
-  addCorePasses(toCore, options.target, *processor);
-  addPlanPasses(toPlan, options);
-  options.show("graph", print);
-  if (failed(toCore.run(module)))
-    return failure();
-  options.show("core", print);
-  if (failed(toPlan.run(module)))
-    return failure();
-  options.show("plan", print);
-
-  FailureOr<rt::Program> program = buildProgram(module);
-  if (failed(program))
-    return failure();
-  program->target = options.target;
-  program->allowsTf32 = options.allowsTf32;
-  CudaTarget gpu{options.architectures, options.target == rt::Target::CudaSim,
-                 options.show};
-  if (failed(isCuda(options.target)
-                 ? generateCudaCode(module, gpu, *program)
-                 : generateCpuCode(module, *processor, *program)))
-    return failure();
-  return program;
+void dv::addXlaClustering(OpPassManager &passes) {
+  passes.addPass(createOutlineXlaPass());
 }
 
 void dv::registerDialects(DialectRegistry &registry) {

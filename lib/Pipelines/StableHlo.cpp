@@ -1,18 +1,15 @@
 // Writes a model as StableHLO.
 
+#include "dv/Conversion/StableHlo.h"
 #include "dv/Conversion/Passes.h"
-#include "dv/Export/Export.h"
+#include "dv/Export/Safetensors.h"
 #include "dv/Format/Files.h"
-#include "dv/Pipelines/Pipelines.h"
+#include "dv/Pipelines/Compile.h"
 
 #include "llvm/Support/Path.h"
 
 using namespace mlir;
 using namespace dv;
-
-void dv::addXlaClustering(OpPassManager &passes) {
-  passes.addPass(createOutlineXlaPass());
-}
 
 static llvm::Error writeFiles(StableHlo &converted, const std::string &path) {
   SmallString<128> beside(path);
@@ -34,7 +31,7 @@ static llvm::Error writeFiles(StableHlo &converted, const std::string &path) {
 }
 
 LogicalResult dv::writeStableHlo(ModuleOp module, const std::string &path,
-                                 const StableHloOptions &options) {
+                                 const CompileOptions &options) {
   Location loc = UnknownLoc::get(module.getContext());
   if (!llvm::hasSingleElement(module.getOps<EntryOp>())) {
     auto keys = llvm::map_range(module.getOps<EntryOp>(),
@@ -46,8 +43,9 @@ LogicalResult dv::writeStableHlo(ModuleOp module, const std::string &path,
   passes.addPass(createLowerToCorePass());
   if (failed(passes.run(module)))
     return failure();
-  FailureOr<StableHlo> converted =
-      convertToStableHlo(*module.getOps<EntryOp>().begin(), options);
+  FailureOr<StableHlo> converted = convertToStableHlo(
+      *module.getOps<EntryOp>().begin(),
+      {options.externalWeights, options.returnsStatus, options.replicas});
   if (failed(converted))
     return failure();
   if (llvm::Error error = writeFiles(*converted, path))

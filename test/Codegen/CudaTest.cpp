@@ -3,7 +3,7 @@
 
 #include "Cuda/Simulation.h"
 #include "Cuda/Simulator/Gpu.h"
-#include "dv/Pipelines/Pipelines.h"
+#include "dv/Pipelines/Compile.h"
 #include "dv/Runtime/Instance.h"
 
 #include "mlir/Parser/Parser.h"
@@ -26,7 +26,7 @@ protected:
     mlir::DialectRegistry registry;
     registerDialects(registry);
     context.appendDialectRegistry(registry);
-    options.target = rt::Target::CudaSim;
+    options.target = Target::CudaSim;
     options.architectures = {};
     options.show = [&](llvm::StringRef stage, auto print) {
       llvm::raw_string_ostream stream(stages[stage] = "");

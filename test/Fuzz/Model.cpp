@@ -4,6 +4,7 @@
 #include "Fuzz.h"
 #include "dv/Analysis/Hazards.h"
 #include "dv/Format/saved_model.pb.h"
+#include "dv/Pipelines/Compile.h"
 #include "dv/Pipelines/Job.h"
 #include "dv/Runtime/Serving.h"
 
@@ -79,15 +80,13 @@ void fuzz::take(std::string_view input) {
   enum : uint8_t { Convert, Xla, StableHlo, Cpu, Check, Routes = 12 };
   size_t route = random() % Routes;
   job.xla = route == Xla;
-  job.isStableHlo = route == StableHlo;
-  job.compile.target = route == Cpu ? rt::Target::Cpu : rt::Target::Reference;
+  job.compile.target = route == Cpu         ? Target::Cpu
+                       : route == StableHlo ? Target::StableHlo
+                                            : Target::Reference;
   job.pipeline.replicas = random() % 8 == 0 ? 2 : 1;
   fs::remove_all(job.output);
 
-  DialectRegistry registry;
-  registerDialects(registry);
-  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
-  context.printOpOnDiagnostic(false);
+  JobContext context;
   ScopedDiagnosticHandler diagnostics(&context,
                                       [](Diagnostic &x) { describe(x); });
   OwningOpRef<ModuleOp> module = job.load(context);
@@ -96,8 +95,8 @@ void fuzz::take(std::string_view input) {
   if (!module || failed(job.clean(*module)))
     rt::fail("it was refused");
   if (route <= StableHlo)
-    (void)(job.isStableHlo ? job.writeCompiled(*module)
-                           : job.writeSavedModel(*module));
+    (void)(route == StableHlo ? job.writeCompiled(*module)
+                              : job.writeSavedModel(*module));
   else if (FailureOr<rt::Program> program = compile(*module, job.compile);
            succeeded(program))
     run(std::move(*program), random);

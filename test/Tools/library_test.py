@@ -55,6 +55,7 @@ def test_a_c_program_serves_from_several_threads(build, tmp_path):
     for command, cause in [
         (["build-model", ROOT / "examples/scorer", model, "--entry=none"], "none"),
         (["build-model", ROOT / "examples/scorer", model, "--fast"], "'--fast' is not a flag"),
+        (["build-model", ROOT / "examples/scorer", model, "--tf32"], "is for --target=cuda"),
         (["serve", ROOT / "README.md"], "not a .dvm file"),
     ]:
         done = subprocess.run([server / command[0], *command[1:]], capture_output=True, text=True)

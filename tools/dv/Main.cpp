@@ -1,17 +1,16 @@
 // dv: converts, compiles and runs TensorFlow models.
 
+#include "Process.h"
 #include "Report.h"
 #include "Serve.h"
 #include "Terminal.h"
 #include "dv/Format/Identify.h"
+#include "dv/Pipelines/Compile.h"
+
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/WithColor.h"
 
-#include <csignal>
 #include <iostream>
-#include <link.h>
-#include <sys/auxv.h>
-#include <sys/mman.h>
 
 using namespace mlir;
 using namespace dv;
@@ -27,27 +26,6 @@ static void printDiagnostic(Diagnostic &diagnostic) {
                             ? WithColor::warning(llvm::errs(), "dv")
                             : llvm::errs() << "dv: ";
   stream << describe(diagnostic) << '\n';
-}
-
-/// Starting LLVM and MLIR brought in pages that a compiled model never needs.
-/// Those that are read-only come back from their files if they are used.
-static void releaseCompilerPages() {
-  auto release = [](dl_phdr_info *library, size_t, void *) {
-    StringRef name = library->dlpi_name;
-    for (const auto &segment :
-         ArrayRef(library->dlpi_phdr, library->dlpi_phnum))
-      if ((name.contains("libLLVM") || name.contains("libMLIR")) &&
-          segment.p_type == PT_LOAD && !(segment.p_flags & PF_W)) {
-        uintptr_t page = getauxval(AT_PAGESZ),
-                  start = library->dlpi_addr + segment.p_vaddr,
-                  first = llvm::alignTo(start, page),
-                  end = llvm::alignDown(start + segment.p_memsz, page);
-        if (first < end)
-          madvise(std::bit_cast<void *>(first), end - first, MADV_DONTNEED);
-      }
-    return 0;
-  };
-  dl_iterate_phdr(release, nullptr);
 }
 
 template <typename Work>
@@ -88,10 +66,7 @@ static bool execute(const Options &options) {
     return serve({rt::readProgram(options.model), options}, options);
   }
 
-  DialectRegistry registry;
-  registerDialects(registry);
-  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
-  context.printOpOnDiagnostic(false);
+  JobContext context;
   ScopedDiagnosticHandler diagnostics(&context, printDiagnostic);
   OwningOpRef<ModuleOp> module =
       showing("reading", [&] { return options.load(context); });
@@ -114,17 +89,6 @@ static bool execute(const Options &options) {
   FailureOr<rt::Program> program =
       showing("compiling", [&] { return compile(*module, options.compile); });
   return succeeded(program) && serve({std::move(*program), options}, options);
-}
-
-/// LLVM would end the process at each of these.
-static void turnFaultsIntoErrors() {
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  std::set_new_handler(nullptr);
-  llvm::install_bad_alloc_error_handler([](void *, const char *, bool) {
-    std::fputs("dv: error: out of memory\n", stderr);
-    std::_Exit(kFailed);
-  });
 }
 
 static int report(const Options &options) {

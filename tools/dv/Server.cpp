@@ -3,6 +3,7 @@
 #include "Server.h"
 
 #include "dv/Ops/Data.h"
+#include "dv/Pipelines/Compile.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 

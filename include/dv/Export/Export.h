@@ -3,11 +3,7 @@
 #ifndef DV_EXPORT_EXPORT_H
 #define DV_EXPORT_EXPORT_H
 
-#include "dv/Ops/Data.h"
-
 #include "mlir/IR/BuiltinOps.h"
-
-#include <map>
 
 namespace dv {
 
@@ -18,9 +14,6 @@ namespace dv {
 mlir::LogicalResult exportSavedModel(mlir::ModuleOp module,
                                      const std::string &path,
                                      bool replace = false);
-
-llvm::Error writeSafetensors(const std::map<std::string, rt::Tensor> &tensors,
-                             llvm::raw_ostream &file);
 
 } // namespace dv
 

@@ -8,11 +8,14 @@
 
 namespace dv {
 
+/// Has dv's dialects and one thread, and keeps IR out of its diagnostics.
+struct JobContext : mlir::MLIRContext {
+  JobContext();
+};
+
 /// Failures are diagnostics, or else thrown as rt::Error.
 struct Job {
   using Assignments = std::vector<std::pair<std::string, std::string>>;
-
-  static constexpr unsigned kMaxReplicas = 1024;
 
   std::string model, output;
   ImportOptions import;
@@ -23,14 +26,8 @@ struct Job {
   bool force = false, xla = false;
 
   CompileOptions compile;
-  /// Whether StableHLO is the target, in place of `compile`'s.
-  bool isStableHlo = false;
-  StableHloOptions stableHlo;
   /// The stage to write in place of a .dvm file, and a folder for all stages.
   std::string emit, dump;
-
-  /// Applies one of the command's flags, as in "--entry=serve".
-  void setFlag(llvm::StringRef flag);
 
   /// Refuses an output that would replace the model or one of its files.
   void protectInput() const;

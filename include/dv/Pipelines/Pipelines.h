@@ -3,8 +3,8 @@
 #ifndef DV_PIPELINES_PIPELINES_H
 #define DV_PIPELINES_PIPELINES_H
 
-#include "dv/Codegen/Codegen.h"
-#include "dv/Conversion/StableHlo.h"
+#include "dv/Dialect/DV.h"
+#include "dv/Export/Export.h"
 #include "dv/Import/Import.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -36,7 +36,7 @@ struct PipelineOptions {
   unsigned replicas = 1;
   bool freeze = true;
   bool dropUnreadState = false;
-  /// With several replicas, leaves the program of one, for `writeStableHlo`.
+  /// With several replicas, leaves the program of one, as StableHLO needs.
   bool keepOneReplica = false;
 };
 
@@ -48,15 +48,10 @@ void buildPipeline(mlir::OpPassManager &passes,
 /// XlaCallModule nodes, for `exportSavedModel`.
 void addXlaClustering(mlir::OpPassManager &passes);
 
-/// Writes the one entry of a module that has been through the pipeline, which
-/// is lowered on the way. Weights and state go to a .safetensors file beside
-/// it.
-mlir::LogicalResult writeStableHlo(mlir::ModuleOp module,
-                                   const std::string &path,
-                                   const StableHloOptions &options = {});
+enum class Target : uint8_t { Cpu, Cuda, CudaSim, Reference, StableHlo };
 
 struct CompileOptions {
-  rt::Target target = rt::Target::Cpu;
+  Target target = Target::Cpu;
   /// The GPUs to assemble for.
   std::vector<std::string> architectures = {"sm_80", "sm_90"};
   /// The CPU to compile for: native, sse2, avx2, avx512 or neon.
@@ -64,14 +59,24 @@ struct CompileOptions {
   /// Whether large products go to cuBLAS where it is installed, and whether it
   /// may round their float32 operands to 10 bits to use tensor cores.
   bool usesCublas = true, allowsTf32 = false;
-  /// The stages are graph, core and plan, and for CUDA gpu, nvvm, llvm and ptx.
-  StageViewer show = [](auto, auto) {};
+  /// For StableHLO: whether large constants become arguments, and whether a
+  /// last result gives the number of the first check that failed.
+  bool externalWeights = false, returnsStatus = false;
+  /// For StableHLO: how many replicas the collectives are among.
+  unsigned replicas = 1;
+  /// Is offered the stages graph, core and plan, and for CUDA gpu, nvvm, llvm
+  /// and ptx, and prints those that it wants.
+  std::function<void(llvm::StringRef stage,
+                     llvm::function_ref<void(llvm::raw_ostream &)> print)>
+      show = [](auto, auto) {};
 };
 
-/// Compiles a module that has been through the pipeline, turning it into a plan
-/// on the way. The program's constants borrow from the module's context.
-mlir::FailureOr<rt::Program> compile(mlir::ModuleOp module,
-                                     const CompileOptions &options = {});
+/// Compiles a module that has been through the pipeline, which is lowered on
+/// the way, and writes a .dvm file. StableHLO holds one entry, whose weights
+/// and state go to a .safetensors file beside it.
+mlir::LogicalResult writeCompiled(mlir::ModuleOp module,
+                                  const std::string &path,
+                                  const CompileOptions &options = {});
 
 } // namespace dv
 

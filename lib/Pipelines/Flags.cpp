@@ -1,0 +1,180 @@
+// The flags that describe a Job.
+
+#include "dv/Pipelines/Flags.h"
+
+#include "dv/Codegen/Codegen.h"
+#include "dv/Pipelines/Compile.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSwitch.h"
+
+using namespace dv;
+using llvm::StringRef;
+
+static bool set(bool &option, bool value) {
+  option = value;
+  return true;
+}
+
+static bool addItems(std::vector<std::string> &list, StringRef items) {
+  for (StringRef item : llvm::split(items, ','))
+    list.emplace_back(item);
+  return true;
+}
+
+static bool addAssignment(Job::Assignments &list, StringRef text) {
+  list.emplace_back(text.split('='));
+  return text.contains('=');
+}
+
+static std::optional<Target> findTarget(StringRef name) {
+  return llvm::StringSwitch<std::optional<Target>>(name)
+      .Case("cpu", Target::Cpu)
+      .Case("cuda", Target::Cuda)
+      .Case("cuda-sim", Target::CudaSim)
+      .Case("reference", Target::Reference)
+      .Case("stablehlo", Target::StableHlo)
+      .Default(std::nullopt);
+}
+
+static bool isCudaStage(StringRef stage) {
+  return llvm::is_contained({"gpu", "nvvm", "llvm", "ptx"}, stage);
+}
+
+llvm::ArrayRef<Flag> dv::getFlags() {
+  using enum Flag::Step;
+  constexpr unsigned kMaxReplicas = 1024;
+  static const Flag flags[] = {
+      {"entry", "NAME",
+       "Keep this signature or saved function (repeatable; default: all)", Read,
+       [](Job &job, StringRef name) {
+         job.import.entries.push_back(job.pipeline.entries.emplace_back(name));
+         return true;
+       }},
+      {"tags", "A,B", "The meta graph's tags (default: serve)", Read,
+       [](Job &job, StringRef x) { return addItems(job.import.tags, x); }},
+      {"outputs", "A,B", "Read a bare GraphDef with these outputs", Read,
+       [](Job &job, StringRef x) { return addItems(job.import.outputs, x); }},
+      {"bind", "NAME=VALUE", "Fix an input or a variable (repeatable)", Read,
+       [](Job &job, StringRef x) { return addAssignment(job.bindings, x); }},
+      {"input-shape", "NAME=1,?,3", "Narrow an input (repeatable)", Read,
+       [](Job &job, StringRef x) { return addAssignment(job.inputShapes, x); }},
+
+      {"drop-unread-state", "", "Remove writes that no kept output can observe",
+       Clean,
+       [](Job &job, StringRef) {
+         return set(job.pipeline.dropUnreadState, true);
+       }},
+      {"no-freeze", "", "Keep unwritten variables as variables", Clean,
+       [](Job &job, StringRef) { return set(job.pipeline.freeze, false); }},
+      {"replicas", "N", "Run as this many replicas, from 1 (default) to 1024",
+       Clean,
+       [](Job &job, StringRef x) {
+         unsigned &count = job.pipeline.replicas;
+         return llvm::to_integer(x, count, 10) && count > 0 &&
+                count <= kMaxReplicas;
+       }},
+
+      {"force", "", "Replace an existing SavedModel", Convert,
+       [](Job &job, StringRef) { return set(job.force, true); }},
+      {"xla", "", "Give the numeric parts to XLA", Convert,
+       [](Job &job, StringRef) { return set(job.xla, true); }},
+
+      {"target", "NAME",
+       "Compile for cpu (default), cuda, cuda-sim, reference or stablehlo",
+       Compile,
+       [](Job &job, StringRef name) {
+         job.compile.target = findTarget(name).value_or(Target::Cpu);
+         return findTarget(name).has_value();
+       }},
+      {"cpu", "NAME",
+       "Use the instructions native (default), sse2, avx2, avx512 or neon",
+       Compile,
+       [](Job &job, StringRef name) {
+         job.compile.processor = name;
+         return CpuTarget::find(name).has_value();
+       },
+       "cpu"},
+      {"arch", "A,B", "The GPUs to assemble for (default: sm_80,sm_90)",
+       Compile,
+       [](Job &job, StringRef x) {
+         return addItems(job.compile.architectures, x);
+       },
+       "cuda"},
+      {"tf32", "", "Let tensor cores round the operands of float32 products",
+       Compile,
+       [](Job &job, StringRef) { return set(job.compile.allowsTf32, true); },
+       "cuda"},
+      {"no-cublas", "", "Use generated kernels for all products", Compile,
+       [](Job &job, StringRef) { return set(job.compile.usesCublas, false); },
+       "cuda"},
+
+      {"external-weights", "",
+       "Make StableHLO's weights arguments, kept in a .safetensors file",
+       WriteCompiled,
+       [](Job &job, StringRef) {
+         return set(job.compile.externalWeights, true);
+       },
+       "stablehlo"},
+      {"status", "", "Give StableHLO a result that tells of a failed check",
+       WriteCompiled,
+       [](Job &job, StringRef) { return set(job.compile.returnsStatus, true); },
+       "stablehlo"},
+      {"emit", "STAGE",
+       "Write a stage as text: graph, core, plan, gpu, nvvm, llvm or ptx",
+       WriteCompiled,
+       [](Job &job, StringRef stage) {
+         job.emit = stage;
+         return isCudaStage(stage) ||
+                llvm::is_contained({"graph", "core", "plan"}, stage);
+       }},
+      {"dump", "DIR", "Also write every stage into a folder", WriteCompiled,
+       [](Job &job, StringRef folder) {
+         job.dump = folder;
+         return true;
+       }}};
+  return flags;
+}
+
+static const Flag &applyFlag(Job &job, StringRef word) {
+  auto [name, value] = word.split('=');
+  const Flag *flag = llvm::find_if(getFlags(), [&](const Flag &known) {
+    return name == "--" + known.name.str();
+  });
+  if (flag == getFlags().end())
+    rt::fail("'", word.str(), "' is not a flag for converting or compiling");
+  if (flag->valueName.empty() && word != name)
+    rt::fail(name.str(), " takes no value");
+  if (flag->valueName.empty() != value.empty() || !flag->apply(job, value))
+    rt::fail("'", word.str(), "' does not fit ", name.str(), "=",
+             flag->valueName.str(), ". ", flag->help.str());
+  return *flag;
+}
+
+Job dv::parseFlags(llvm::ArrayRef<std::string> words) {
+  Job job;
+  CompileOptions &compile = job.compile;
+  std::vector<std::string> usualChips =
+      std::exchange(compile.architectures, {});
+  llvm::SmallVector<Flag> given;
+  for (StringRef word : words)
+    given.push_back(applyFlag(job, word));
+  if (compile.architectures.empty())
+    compile.architectures = usualChips;
+  // A stage that only CUDA has implies that target.
+  if (isCudaStage(job.emit) &&
+      llvm::none_of(given, [](Flag flag) { return flag.name == "target"; }))
+    compile.target = Target::Cuda;
+
+  Target family = isCuda(compile.target) ? Target::Cuda : compile.target;
+  for (const Flag &flag : given)
+    if (!flag.target.empty() && findTarget(flag.target) != family)
+      rt::fail("--", flag.name.str(), " is for --target=", flag.target.str());
+  if (isCudaStage(job.emit) && family != Target::Cuda)
+    rt::fail("--emit=", job.emit, " is for --target=cuda");
+  if (family == Target::StableHlo && !(job.emit.empty() && job.dump.empty()))
+    rt::fail("--target=stablehlo has no stages for --emit or --dump");
+  if (compile.allowsTf32 && !compile.usesCublas)
+    rt::fail("--tf32 needs cuBLAS, so it cannot go with --no-cublas");
+  return job;
+}

@@ -1,0 +1,41 @@
+// Settings of the process that a library must leave alone.
+
+#include "Process.h"
+
+#include "Options.h"
+
+#include <csignal>
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+using namespace mlir;
+
+void dv::tool::turnFaultsIntoErrors() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::set_new_handler(nullptr);
+  llvm::install_bad_alloc_error_handler([](void *, const char *, bool) {
+    std::fputs("dv: error: out of memory\n", stderr);
+    std::_Exit(kFailed);
+  });
+}
+
+void dv::tool::releaseCompilerPages() {
+  auto release = [](dl_phdr_info *library, size_t, void *) {
+    StringRef name = library->dlpi_name;
+    for (const auto &segment :
+         ArrayRef(library->dlpi_phdr, library->dlpi_phnum))
+      if ((name.contains("libLLVM") || name.contains("libMLIR")) &&
+          segment.p_type == PT_LOAD && !(segment.p_flags & PF_W)) {
+        uintptr_t page = getauxval(AT_PAGESZ),
+                  start = library->dlpi_addr + segment.p_vaddr,
+                  first = llvm::alignTo(start, page),
+                  end = llvm::alignDown(start + segment.p_memsz, page);
+        if (first < end)
+          madvise(std::bit_cast<void *>(first), end - first, MADV_DONTNEED);
+      }
+    return 0;
+  };
+  dl_iterate_phdr(release, nullptr);
+}
