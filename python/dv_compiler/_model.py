@@ -10,7 +10,7 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy.typing as npt
 
@@ -21,6 +21,8 @@ from ._native import DvError, checked, get_runtime
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    Given: TypeAlias = npt.ArrayLike | Mapping[str, npt.ArrayLike] | None
+
 
 @dataclasses.dataclass(frozen=True)
 class Port:
@@ -28,6 +30,9 @@ class Port:
 
     dtype: str
     shape: tuple[int | None, ...]
+
+    def __str__(self) -> str:
+        return f"{self.dtype}[{', '.join('?' if n is None else str(n) for n in self.shape)}]"
 
 
 def read_ports(get: Callable[[int, int], Any], entry: int) -> dict[str, Port]:
@@ -50,10 +55,17 @@ class Entry:
         self.inputs = read_ports(runtime.dvEntryGetInput, self._handle)
         self.outputs = read_ports(runtime.dvEntryGetOutput, self._handle)
 
-    def __call__(
-        self, only: npt.ArrayLike | None = None, /, **inputs: npt.ArrayLike
-    ) -> dict[str, Array]:
-        """Takes the inputs by name, or the only one by position. Strings come back as bytes."""
+    def __repr__(self) -> str:
+        inputs, outputs = (
+            ", ".join(f"{name}: {port}" for name, port in ports.items())
+            for ports in (self.inputs, self.outputs)
+        )
+        return f"<Entry ({inputs}) -> ({outputs})>"
+
+    def __call__(self, only: Given = None, /, **inputs: npt.ArrayLike) -> dict[str, Array]:
+        """Takes the inputs by name, as a dictionary, or the only one by position."""
+        if isinstance(only, Mapping):
+            inputs, only = {**only, **inputs}, None
         if only is not None and not inputs and len(self.inputs) == 1:
             inputs, only = dict.fromkeys(self.inputs, only), None
         if only is not None or inputs.keys() != self.inputs.keys():
@@ -101,12 +113,13 @@ class Model(Mapping[str, Entry]):
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)
 
+    def __repr__(self) -> str:
+        return f"<Model {dict(self)}>"
+
     def __len__(self) -> int:
         return len(self._names)
 
-    def __call__(
-        self, only: npt.ArrayLike | None = None, /, **inputs: npt.ArrayLike
-    ) -> dict[str, Array]:
+    def __call__(self, only: Given = None, /, **inputs: npt.ArrayLike) -> dict[str, Array]:
         """Calls the only entry, or else serving_default."""
         return Entry(self, "")(only, **inputs)
 

@@ -178,3 +178,11 @@ def test_cuda_runs_on_a_gpu_or_says_why_not(tmp_path):
         assert json.loads(done.stdout)["outputs"]["score"] == [pytest.approx(0.88187, abs=1e-5)]
     else:
         assert not done.stdout and ("NVIDIA driver" in done.stderr or "CUDA failed" in done.stderr)
+
+
+def test_a_compiled_model_shows_its_entries(compiled):
+    source, program = (json.loads(dv("inspect", x, "--json").stdout) for x in (SCORER, compiled))
+    ports = [{key: x[key] for key in ("name", "inputs", "outputs")} for x in source["entries"]]
+    assert program == {"entries": ports, "target": "cpu"}
+    assert "input  x: float32[?, 3]" in dv("inspect", compiled).stdout
+    assert "already compiled" in dv("check", compiled, status=(2,)).stderr

@@ -124,3 +124,9 @@ def test_the_manual(page, tmp_path):
         (tmp_path / "block").write_text(block)
         runner = [sys.executable] if language == "python" else ["bash", "-e"]
         subprocess.run([*runner, "block"], cwd=tmp_path, env=os.environ | path, check=True)
+
+
+def test_inputs_in_a_dictionary():
+    model = dv.load(SCORER)
+    assert model({"x": [[1, 0, 2]]})["score"] == pytest.approx([0.88187], abs=1e-5)
+    assert "'serving_default': <Entry (x: float32[?, 3]) -> (" in repr(model)

@@ -42,6 +42,22 @@ describeCounts(const std::map<std::string, int64_t> &counts) {
                     ", ");
 }
 
+static void printPorts(const Survey::Entry &entry) {
+  raw_ostream &out = llvm::outs();
+  out << "entry " << entry.key << '\n';
+  for (const Survey::Port &port : entry.inputs)
+    out << "  input  " << port.name << ": " << port.type << '\n';
+  for (const Survey::Port &port : entry.outputs)
+    out << "  output " << port.name << ": " << port.type << '\n';
+}
+
+static json::Object toPorts(ArrayRef<Survey::Port> ports) {
+  json::Object object;
+  for (const Survey::Port &port : ports)
+    object[toUtf8(port.name)] = port.type;
+  return object;
+}
+
 static void printText(const Survey &survey) {
   raw_ostream &out = llvm::outs();
   auto printList = [&](StringRef title, const auto &items) {
@@ -49,11 +65,7 @@ static void printText(const Survey &survey) {
       out << title << ": " << llvm::join(items, ", ") << '\n';
   };
   for (const Survey::Entry &entry : survey.entries) {
-    out << "entry " << entry.key << '\n';
-    for (const Survey::Port &port : entry.inputs)
-      out << "  input  " << port.name << ": " << port.type << '\n';
-    for (const Survey::Port &port : entry.outputs)
-      out << "  output " << port.name << ": " << port.type << '\n';
+    printPorts(entry);
     out << "  ops: " << describeCounts(entry.ops) << '\n';
     printList("  on the host when compiled for CUDA", entry.onHost);
     printList("  no target can compile", entry.unsupported);
@@ -79,12 +91,6 @@ static void printText(const Survey &survey) {
 static json::Value toJson(const Survey &survey) {
   auto toArray = [](const auto &texts) {
     return json::Array(llvm::map_range(texts, toUtf8));
-  };
-  auto toPorts = [](ArrayRef<Survey::Port> ports) {
-    json::Object object;
-    for (const Survey::Port &port : ports)
-      object[toUtf8(port.name)] = port.type;
-    return object;
   };
   auto toCounts = [](const std::map<std::string, int64_t> &counts) {
     json::Object object;
@@ -147,6 +153,34 @@ static void draw(ModuleOp clean, const std::string &path) {
     rt::fail("choose the one entry to draw with --entry");
   std::string drawing = drawEntry(*chosen);
   writeText(path, path.ends_with(".svg") ? renderSvg(drawing) : drawing);
+}
+
+void tool::inspect(const rt::Program &program, const Options &options) {
+  constexpr std::array kTargets = {"reference", "cpu", "cuda", "cuda-sim"};
+  auto describePort = [](const rt::Port &port) {
+    return Survey::Port{port.name, rt::join(rt::getName(port.type.dtype),
+                                            rt::toString(port.type.shape))};
+  };
+  json::Array entries;
+  for (const rt::Function &function : program.entries) {
+    Survey::Entry entry{.key = function.name};
+    llvm::append_range(entry.inputs,
+                       llvm::map_range(function.inputs, describePort));
+    llvm::append_range(entry.outputs,
+                       llvm::map_range(function.outputs, describePort));
+    entries.push_back(json::Object{{"name", toUtf8(entry.key)},
+                                   {"inputs", toPorts(entry.inputs)},
+                                   {"outputs", toPorts(entry.outputs)}});
+    if (!options.json)
+      printPorts(entry);
+  }
+  StringRef target = kTargets.at(llvm::to_underlying(program.target));
+  if (options.json)
+    llvm::outs() << llvm::formatv(
+        "{0:2}\n", json::Value(json::Object{{"entries", std::move(entries)},
+                                            {"target", target}}));
+  else
+    llvm::outs() << "compiled for " << target << '\n';
 }
 
 bool tool::inspect(ModuleOp module, const Options &options) {

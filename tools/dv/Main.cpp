@@ -51,20 +51,27 @@ static bool convert(ModuleOp module, const Options &options) {
   return true;
 }
 
+static bool useCompiled(const Options &options) {
+  if (StringRef standIn = format::identifyStandIn(options.model);
+      !standIn.empty())
+    rt::fail("cannot load '", options.model, "': ", standIn.str());
+  releaseCompilerPages();
+  rt::Program program = rt::readProgram(options.model);
+  if (options.command != Command::Inspect)
+    return serve({std::move(program), options}, options);
+  inspect(program, options);
+  return true;
+}
+
 static bool execute(const Options &options) {
   if (options.command == Command::Convert ||
       options.command == Command::Compile)
     options.protectInput();
   bool serves =
       options.command == Command::Run || options.command == Command::Bench;
-  if (serves &&
-      (rt::isProgramFile(options.model) || options.model.ends_with(".dvm"))) {
-    if (StringRef standIn = format::identifyStandIn(options.model);
-        !standIn.empty())
-      rt::fail("cannot load '", options.model, "': ", standIn.str());
-    releaseCompilerPages();
-    return serve({rt::readProgram(options.model), options}, options);
-  }
+  if (rt::isProgramFile(options.model) ||
+      (serves && options.model.ends_with(".dvm")))
+    return useCompiled(options);
 
   JobContext context;
   ScopedDiagnosticHandler diagnostics(&context, printDiagnostic);

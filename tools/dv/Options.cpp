@@ -119,7 +119,7 @@ struct CommandLine {
 } // namespace
 
 static void checkCompiledModel(const CommandLine &line) {
-  if (!line.run && !line.bench)
+  if (!line.run && !line.bench && !(line.inspect && line.graph.empty()))
     rt::fail("'", line.model.getValue(),
              "' is already compiled; give the model that it came from");
   for (llvm::StringRef word : line.getJobWords())

@@ -12,6 +12,9 @@ namespace dv::tool {
 bool inspect(mlir::ModuleOp module, const Options &options);
 bool check(mlir::ModuleOp module, const Options &options);
 
+/// Of a compiled model, only the entries and the target are left to show.
+void inspect(const rt::Program &program, const Options &options);
+
 void summarize(const Survey &before, const Survey &after,
                const Options &options);
 
