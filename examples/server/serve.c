@@ -23,7 +23,7 @@ struct Client {
 static void *call(void *argument) {
   struct Client *client = argument;
   const DvEntry *entry = dvModelGetEntry(client->model, NULL);
-  expect(entry != NULL);
+  expect(entry != NULL && dvEntryCountInputs(entry) == 1);
   const float row[] = {1, 0, 2};
   DvTensor *input = dvTensorCreate(DvTypeFloat32, 2, (int64_t[]){1, 3});
   memcpy(dvTensorGetWritableData(input), row, sizeof row);

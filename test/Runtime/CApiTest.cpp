@@ -12,6 +12,7 @@ TEST(CApi, StringsHoldAnyBytes) {
   const char *bytes = dvTensorGetString(tensor, 1, &length);
   EXPECT_EQ(std::string(bytes, length), std::string("a\0b", 3));
   EXPECT_EQ(dvTensorGetData(tensor), nullptr);
+  EXPECT_EQ(dvTensorGetRank(tensor), 1U);
   EXPECT_EQ(dvTensorSetString(tensor, 2, "", 0), 0);
   EXPECT_THAT(dvGetError(), HasSubstr("no string number 2"));
   dvTensorDestroy(tensor);

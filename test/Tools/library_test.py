@@ -46,7 +46,8 @@ def test_a_compiler_places_its_own_ops(build):
 
 def test_a_c_program_serves_from_several_threads(build, tmp_path):
     server, model = build("server"), tmp_path / "scorer.dvm"
-    run(server / "build-model", ROOT / "examples/scorer", model, "--entry=serving_default")
+    run(server / "build-model", ROOT / "examples/scorer", tmp_path / "clean")
+    run(server / "build-model", tmp_path / "clean", model, "--entry=serving_default")
     last = {"outputs": {"earlier_calls": 1000, "score": [0.88187], "trained_rows": 64}}
     scores = [{"thread": i, "score": 0.88187} for i in range(4)]
     assert_answers(parse_lines(run(server / "serve", model)), [*scores, last])
