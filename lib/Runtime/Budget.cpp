@@ -32,11 +32,15 @@ Budget::Scope::Scope(std::shared_ptr<Budget> budget) : outer(getCurrent()) {
 
 Budget::Scope::~Scope() { getCurrent() = std::move(outer); }
 
-Budget::Charge::Charge(size_t bytes) : budget(getCurrent()), bytes(bytes) {
-  if ((budget->used += bytes) <= budget->limit)
+Budget::Charge::Charge(size_t bytes) : budget(getCurrent()) { resize(bytes); }
+
+void Budget::Charge::resize(size_t wanted) {
+  if ((budget->used += wanted - bytes) <= budget->limit || wanted <= bytes) {
+    bytes = wanted;
     return;
-  budget->used -= bytes;
-  fail("out of memory: a tensor of ", bytes, " bytes would pass the limit of ",
+  }
+  budget->used -= wanted - bytes;
+  fail("out of memory: a tensor of ", wanted, " bytes would pass the limit of ",
        budget->limit / 1'000'000,
        " MB; use a smaller batch, or raise --max-memory");
 }

@@ -3,6 +3,7 @@
 #include "Interpreter.h"
 
 #include "Numeric.h"
+#include "TextCharge.h"
 
 #include <algorithm>
 
@@ -254,6 +255,8 @@ void Interpreter::call(const Instruction &op, const Instruction *next) {
       fail("the result is ", getName(result.getDType()),
            toString(result.getShape()), ", not ", getName(type.dtype),
            toString(type.shape));
+    if (type.dtype == DType::String && result.getBuffer().use_count() == 1)
+      recountText(result);
     registers[op.results[i]].tensor = std::move(call.results[i]);
   }
 }

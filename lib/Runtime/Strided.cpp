@@ -2,6 +2,8 @@
 
 #include "Strided.h"
 
+#include "TextCharge.h"
+
 #include <algorithm>
 #include <cstring>
 
@@ -52,8 +54,16 @@ static void copyRow(const Tensor &from, int64_t fromOffset, int64_t fromStep,
     for (int64_t i = 0; i < count; ++i)
       target[toOffset + i * toStep] = source[fromOffset + i * fromStep];
   };
-  if (to.getDType() == DType::String)
-    return copyObjects(from.strings(), to.strings());
+  if (to.getDType() == DType::String) {
+    // Paid for first, since a tile or a gather can repeat a long string.
+    std::span<std::string> source = from.strings(), target = to.strings();
+    int64_t growth = 0;
+    for (int64_t i = 0; i < count; ++i)
+      growth += std::ssize(source[fromOffset + i * fromStep]) -
+                std::ssize(target[toOffset + i * toStep]);
+    chargeText(to, growth);
+    return copyObjects(source, target);
+  }
   if (to.getDType() == DType::Variant)
     return copyObjects(from.variants(), to.variants());
   size_t width = getWidth(to.getDType());

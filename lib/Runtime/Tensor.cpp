@@ -4,6 +4,7 @@
 
 #include "Numeric.h"
 #include "Pool.h"
+#include "TextCharge.h"
 #include "dv/Runtime/Budget.h"
 
 #include <algorithm>
@@ -97,6 +98,26 @@ struct BorrowedBuffer final : Buffer {
 };
 
 } // namespace
+
+void dv::rt::chargeText(const Tensor &tensor, int64_t bytes) {
+  auto *buffer =
+      dynamic_cast<ObjectBuffer<std::string> *>(tensor.getBuffer().get());
+  if (!buffer)
+    return;
+  // Text that was never counted may be removed.
+  auto least = std::ssize(buffer->objects) * int64_t{sizeof(std::string)};
+  buffer->charge.resize(
+      std::max(static_cast<int64_t>(buffer->charge.getBytes()) + bytes, least));
+}
+
+void dv::rt::recountText(const Tensor &tensor) {
+  size_t bytes = 0;
+  for (const std::string &text : tensor.strings())
+    bytes += sizeof(std::string) + text.size();
+  if (auto *buffer =
+          dynamic_cast<ObjectBuffer<std::string> *>(tensor.getBuffer().get()))
+    buffer->charge.resize(bytes);
+}
 
 std::string_view dv::rt::getName(DType dtype) { return getInfo(dtype).name; }
 

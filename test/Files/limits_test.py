@@ -46,6 +46,23 @@ def test_too_large_a_tensor_fails_one_request(flags, size, target, tmp_path):
     assert after == {"outputs": {"y": [1, 1]}}
 
 
+@pytest.mark.parametrize("copies", [10**6, 0], ids=["repeated", "doubled"])
+def test_too_much_text_fails_one_request(copies, tmp_path):
+    text = {"T": "type: DT_STRING"}
+    graph = node("s0", "Placeholder", dtype=text["T"], shape="shape {}")
+    graph += constant("n", "DT_INT32", [1], f"int_val: {copies}")
+    graph += node("filled", "Fill", "n", "s0", **text)
+    graph += "".join(node(f"s{i + 1}", "Add", f"s{i}", f"s{i}", **text) for i in range(20))
+    graph += node("lengths", "StringLength", "filled" if copies else "s20")
+    graph += constant("axes", "DT_INT32", [int(copies > 0)], "")
+    graph += node("y", "Max", "lengths", "axes", T="type: DT_INT32")
+    model, outputs = write_graph(tmp_path, graph)
+    requests = [{"inputs": "a" * 10**6}, {"inputs": "a"}]
+    large, after = answer(model, requests, outputs, "--max-memory=100")
+    assert "--max-memory" in large["error"]
+    assert after == {"outputs": {"y": 1 if copies else 2**20}}
+
+
 def test_too_large_a_request_fails_alone():
     text = "\n".join(['{"inputs": "' + "a" * 2**28 + '"}', '{"inputs": ' + "[" * 10_000, REQUEST])
     long, deep, after = parse_lines(run(SCORER, stdin=text, status=(1,)))

@@ -35,9 +35,12 @@ public:
     Charge &operator=(const Charge &) = delete;
     ~Charge() { budget->used -= bytes; }
 
+    size_t getBytes() const { return bytes; }
+    void resize(size_t wanted);
+
   private:
     std::shared_ptr<Budget> budget;
-    size_t bytes;
+    size_t bytes = 0;
   };
 
 private:
