@@ -63,6 +63,17 @@ def test_too_much_text_fails_one_request(copies, tmp_path):
     assert after == {"outputs": {"y": 1 if copies else 2**20}}
 
 
+def test_a_vast_sparse_shape_fails_one_request(tmp_path):
+    graph = node("shape", "Placeholder", dtype="type: DT_INT64", shape="shape { dim { size: 2 } }")
+    graph += constant("indices", "DT_INT64", [1, 2], "int64_val: [1, 0]")
+    graph += constant("values", "DT_INT64", [1], "int64_val: 7")
+    graph += node("y", "SetSize", "indices", "values", "shape", T="type: DT_INT64")
+    model, outputs = write_graph(tmp_path, graph)
+    requests = [{"inputs": [10**13, 1]}, {"inputs": [3, 1]}]
+    large, after = answer(model, requests, outputs, timeout=20)
+    assert "--max-memory" in large["error"] and after == {"outputs": {"y": [0, 1, 0]}}
+
+
 def test_too_large_a_request_fails_alone():
     text = "\n".join(['{"inputs": "' + "a" * 2**28 + '"}', '{"inputs": ' + "[" * 10_000, REQUEST])
     long, deep, after = parse_lines(run(SCORER, stdin=text, status=(1,)))

@@ -75,7 +75,10 @@ struct Lists {
 
   /// The operand for the shape in an attribute, after any `leading` extents.
   Expr makeShape(StringRef name, Dims leading = {}) const {
-    TensorType type = n.getShapes(name, n.b.getI64()).front();
+    SmallVector<TensorType> types = n.getShapes(name, n.b.getI64());
+    if (types.size() != 1)
+      rt::fail("the attribute '", name.str(), "' must be one shape");
+    TensorType type = types[0];
     if (!type.hasRank())
       return toScalar(n.b, -1, n.b.getI64());
     for (int64_t extent : type.getShape())

@@ -6,6 +6,7 @@
 #include "Host/Sparse.h"
 #include "Numeric.h"
 #include "Strided.h"
+#include "dv/Runtime/Budget.h"
 
 #include <algorithm>
 #include <functional>
@@ -78,12 +79,14 @@ struct Crosser {
       Shape counts;
       for (const Column &column : columns)
         counts.push_back(column.splits[row + 1] - column.splits[row]);
+      splits.push_back(splits.back() + countElements(counts));
+      // A few short rows can have more crosses than memory holds.
+      Budget::Charge room(splits.back() * sizeof(std::string));
       forEachPosition(counts, [&](Shape items) {
         for (size_t i = 0; i < items.size(); ++i)
           items[i] += columns[i].splits[row];
         visit(items);
       });
-      splits.push_back(splits.back() + countElements(counts));
     }
   }
 

@@ -53,6 +53,23 @@ struct Rows {
 
 } // namespace
 
+/// A sparse tensor's shape may be vast, so only these rows are visited.
+static std::set<Shape> findFilledRows(const Rows &a, const Rows &b) {
+  std::set<Shape> positions;
+  for (const Rows *rows : {&a, &b})
+    for (const auto &[position, items] : rows->items)
+      positions.insert(position);
+  return positions;
+}
+
+static void setElement(const Tensor &tensor, const Shape &position,
+                       double value) {
+  int64_t offset = 0;
+  for (int64_t axis = 0; axis < tensor.getRank(); ++axis)
+    offset = offset * tensor.dim(axis) + position[axis];
+  narrow<double>({&value, 1}, tensor, offset);
+}
+
 static void combineSets(Call &call, Rows a, Rows b) {
   auto operation = call.get<std::string>("set_operation");
   if (a.shape != b.shape)
@@ -62,7 +79,7 @@ static void combineSets(Call &call, Rows a, Rows b) {
   std::vector<std::string> strings;
   Shape numbers, shape = a.shape;
   shape.push_back(0);
-  forEachPosition(a.shape, [&](const Shape &position) {
+  for (const Shape &position : findFilledRows(a, b)) {
     std::set<Item> left = a.getSet(position), right = b.getSet(position),
                    all = left;
     all.insert(right.begin(), right.end());
@@ -81,7 +98,7 @@ static void combineSets(Call &call, Rows a, Rows b) {
         numbers.push_back(std::get<int64_t>(item));
     }
     shape.back() = std::max(shape.back(), column);
-  });
+  }
   addIndices(call, positions, std::ssize(shape));
   if (call.resultTypes[1].dtype == DType::String)
     call.addStrings(std::move(strings));
@@ -92,11 +109,10 @@ static void combineSets(Call &call, Rows a, Rows b) {
 
 static void measureSets(Call &call) {
   Rows rows(Sparse(call, 0));
-  Shape sizes;
-  forEachPosition(rows.shape, [&](const Shape &position) {
-    sizes.push_back(std::ssize(rows.getSet(position)));
-  });
-  call.addIntegers(sizes, rows.shape);
+  Tensor sizes = call.addZeros(rows.shape);
+  for (const auto &[position, items] : rows.items)
+    setElement(sizes, position,
+               static_cast<double>(rows.getSet(position).size()));
 }
 
 static int64_t countEdits(const std::vector<Item> &a,
@@ -119,16 +135,16 @@ static void measureEdits(Call &call) {
     fail("the hypothesis and the truth differ in rank");
   std::ranges::transform(shape, truths.shape, shape.begin(), std::ranges::max);
   bool normalize = call.get<int64_t>("normalize", 1);
-  std::vector<double> distances;
-  forEachPosition(shape, [&](const Shape &position) {
+  Tensor distances = call.addZeros(shape);
+  for (const Shape &position : findFilledRows(guesses, truths)) {
     const std::vector<Item> &truth = truths.items[position];
     auto edits =
         static_cast<double>(countEdits(guesses.items[position], truth));
-    distances.push_back(normalize && edits != 0
-                            ? edits / static_cast<double>(truth.size())
-                            : edits);
-  });
-  call.addReals(distances, shape);
+    setElement(distances, position,
+               normalize && edits != 0
+                   ? edits / static_cast<double>(truth.size())
+                   : edits);
+  }
 }
 
 void dv::rt::addSequenceBuiltins(BuiltinTable &table) {
