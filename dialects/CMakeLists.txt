@@ -38,7 +38,7 @@ dv_dialect(plan Plan Attrs)
 dv_tablegen(dialects/dv/DVInterfaces.td Dialect/DVInterfaces.h.inc -gen-op-interface-decls)
 dv_tablegen(dialects/dv/DVInterfaces.td Dialect/DVInterfaces.cpp.inc -gen-op-interface-defs)
 
-foreach(group Transforms Conversion)
+foreach(group Transforms Repair Conversion)
   dv_tablegen(include/dv/${group}/Passes.td ${group}/Passes.h.inc
               -gen-pass-decls -name=${group})
 endforeach()

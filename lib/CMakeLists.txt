@@ -43,7 +43,7 @@ endforeach()
 dv_add_library(Analysis)
 dv_use_mlir(DVAnalysis DVOps)
 
-foreach(folder Transforms Conversion)
+foreach(folder Transforms Repair Conversion)
   dv_add_library(${folder})
   dv_use_mlir(DV${folder} DVAnalysis)
 endforeach()
@@ -56,7 +56,8 @@ set_source_files_properties(Codegen/Cuda/Toolkit.cpp PROPERTIES
                             COMPILE_DEFINITIONS DV_CUDA_ROOT="${DV_CUDA_ROOT}")
 
 dv_add_library(Pipelines)
-dv_use_mlir(DVPipelines DVCodegen DVConversion DVExport DVImport DVTransforms)
+dv_use_mlir(DVPipelines DVCodegen DVConversion DVExport DVImport DVRepair
+            DVTransforms)
 
 dv_add_c_library(Runtime DVRuntime)
 dv_add_c_library(Compiler DVPipelines)

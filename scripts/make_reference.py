@@ -41,7 +41,7 @@ def main() -> None:
     }
     pages["passes"] = "# Passes\n" + "".join(
         f"\n## {group}\n" + run_tablegen(build, f"include/dv/{group}/Passes.td", "-gen-pass-doc")
-        for group in ("Transforms", "Conversion")
+        for group in ("Repair", "Transforms", "Conversion")
     )
     for name in ("DV", "Graph", "Core", "Plan"):
         dialect = name.lower()

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes lib/Ops/Schemas.def from the op registry of the installed TensorFlow."""
+"""Writes lib/Dialect/Schemas.def from the op registry of the installed TensorFlow."""
 
 from __future__ import annotations
 
@@ -12,8 +12,9 @@ from tensorflow.python.framework import op_def_registry
 HEADER = """\
 // The arguments of every op of TensorFlow {version}. scripts/make_schemas.py wrote this.
 //
-// OP(name, inputs, outputs, defaults, stateful). An argument is a type attribute or a type
-// number, `N*T` for N of them, or `*L` for a list of types; `&` marks a reference.
+// OP(name, inputs, outputs, attributes, stateful). An argument is a type attribute or a type
+// number, `N*T` for N of them, or `*L` for a list of types; `&` marks a reference. An attribute
+// has its default after `=` if the outputs depend on it.
 """
 
 
@@ -30,21 +31,21 @@ def row(op: Any) -> str:
     used = {
         name for argument in op.output_arg for name in (argument.type_attr, argument.number_attr)
     }
-    defaults = " ".join(
+    attributes = " ".join(
         f"{attr.name}={attr.default_value.type or attr.default_value.i}"
-        for attr in op.attr
         if attr.name in used and attr.HasField("default_value")
+        else attr.name
+        for attr in op.attr
     )
-    return (
-        f'OP("{op.name}", "{inputs}", "{outputs}", "{defaults}", {str(op.is_stateful).lower()})\n'
-    )
+    stateful = str(op.is_stateful).lower()
+    return f'OP("{op.name}", "{inputs}", "{outputs}", "{attributes}", {stateful})\n'
 
 
 def main() -> None:
     # `dv convert --xla` writes the one that has no public name.
     ops = [op_def_registry.get(name) for name in sorted([*dir(tf.raw_ops), "XlaCallModule"])]
     text = HEADER.format(version=tf.__version__) + "".join(row(op) for op in ops if op)
-    (Path(__file__).parents[1] / "lib/Ops/Schemas.def").write_text(text)
+    (Path(__file__).parents[1] / "lib/Dialect/Schemas.def").write_text(text)
 
 
 if __name__ == "__main__":

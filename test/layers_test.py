@@ -10,7 +10,9 @@ BELOW = {
     "Dialect": set(),
     "Ops": {"Dialect", "Runtime"},
     "Analysis": {"Dialect", "Ops"},
-    "Transforms": {"Dialect", "Ops", "Analysis"},
+    # The passes that any compiler can use know neither TensorFlow's rules nor the runtime.
+    "Transforms": {"Dialect", "Analysis"},
+    "Repair": {"Dialect", "Ops", "Analysis"},
     "Import": {"Dialect", "Ops", "Format", "Runtime"},
     "Export": {"Dialect", "Ops", "Format", "Runtime"},
     # These two hand the runtime its program and its code.

@@ -42,6 +42,13 @@ def Core_ScalarFn : Core_Enum<"ScalarFn", [
 
 def Core_DimOp : Op<Core_Dialect, "dim", [Pure]> {
   let summary = "A tensor's extent along an axis";
+  let description = [{
+    The axis may be static or dynamic.
+
+    ```mlir
+    %n = core.dim %batch[0] : tensor<?xf32>
+    ```
+  }];
   let arguments = (ins AnyRankedTensor:$input, I64Attr:$axis);
   let results = (outs Index:$result);
   let assemblyFormat = "$input `[` $axis `]` attr-dict `:` type($input)";
@@ -49,6 +56,13 @@ def Core_DimOp : Op<Core_Dialect, "dim", [Pure]> {
 
 def Core_ExtractOp : Op<Core_Dialect, "extract", [Pure]> {
   let summary = "An integer tensor's element, counted in row-major order";
+  let description = [{
+    It turns an element of a shape tensor into an extent.
+
+    ```mlir
+    %first = core.extract %indices[0] : tensor<2xi32>
+    ```
+  }];
   let arguments = (ins AnyRankedTensor:$input, I64Attr:$position);
   let results = (outs Index:$result);
   let assemblyFormat = "$input `[` $position `]` attr-dict `:` type($input)";
@@ -59,6 +73,10 @@ def Core_ExtentOp : Op<Core_Dialect, "extent", [NoMemoryEffect]> {
   let description = [{
     Unlike `arith`, it fails on overflow, divides by zero to give zero, and
     compares to give 0 or 1.
+
+    ```mlir
+    %sum = core.extent add %n, %first
+    ```
   }];
   let arguments = (ins Core_ExtentFn:$fn, Index:$lhs, Index:$rhs);
   let results = (outs Index:$result);
@@ -67,7 +85,13 @@ def Core_ExtentOp : Op<Core_Dialect, "extent", [NoMemoryEffect]> {
 
 def Core_RequireOp : Op<Core_Dialect, "require", [MemoryEffects<[MemWrite]>]> {
   let summary = "Fails the request if the condition is 0";
-  let description = "Each `{}` in the message is replaced by the next value.";
+  let description = [{
+    Each `{}` in the message is replaced by the next value.
+
+    ```mlir
+    core.require %n, "a batch of {} rows is empty"(%n)
+    ```
+  }];
   let arguments = (ins Index:$condition, StrAttr:$message,
                        Variadic<Index>:$values);
   let assemblyFormat = "$condition `,` $message (`(` $values^ `)`)? attr-dict";
@@ -98,10 +122,24 @@ defvar segments = [AttrSizedOperandSegments];
 def Core_PackOp : Core_TensorOp<"pack", (ins Variadic<Index>:$elements),
     "`[` $elements `]`", "", segments> {
   let summary = "An integer tensor made of extents";
+  let description = [{
+    The inverse of `core.extract`.
+
+    ```mlir
+    %shape = core.pack[%n, %sum] : tensor<2xi32>
+    ```
+  }];
 }
 
 def Core_IotaOp : Core_TensorOp<"iota", (ins), "", ""> {
   let summary = "The vector 0, 1, 2, ...";
+  let description = [{
+    As for every tensor op, `extents` gives the result's dynamic extents.
+
+    ```mlir
+    %range = core.iota extents(%n) : tensor<?xi32>
+    ```
+  }];
 }
 
 def Core_MapOp : Core_TensorOp<"map",
@@ -115,23 +153,48 @@ def Core_MapOp : Core_TensorOp<"map",
     `imag` and `complex` take and give complex numbers: the first moves the
     imaginary part to the real one, and the second pairs two real parts. A
     shift's count is below the type's width.
+
+    ```mlir
+    %squares = core.map mul %v, %v : tensor<4xf32>, tensor<4xf32> -> tensor<4xf32>
+    ```
   }];
 }
 
 def Core_BroadcastOp : Core_TensorOp<"broadcast", (ins AnyRankedTensor:$input),
     "$input", oneInput> {
   let summary = "Adds leading axes, and repeats along those of extent 1";
+  let description = [{
+    It is the only op that broadcasts.
+
+    ```mlir
+    %filled = core.broadcast %s : tensor<f32> -> tensor<4xf32>
+    ```
+  }];
 }
 
 def Core_ReshapeOp : Core_TensorOp<"reshape", (ins AnyRankedTensor:$input),
     "$input", oneInput> {
   let summary = "The same elements under another shape";
+  let description = [{
+    Elements are in row-major order.
+
+    ```mlir
+    %matrix = core.reshape %v : tensor<4xf32> -> tensor<2x2xf32>
+    ```
+  }];
 }
 
 def Core_TransposeOp : Core_TensorOp<"transpose",
     (ins AnyRankedTensor:$input, DenseI64ArrayAttr:$permutation),
     "$input $permutation", oneInput> {
   let summary = "Axis i of the result is axis `permutation[i]` of the input";
+  let description = [{
+    Every axis must appear once.
+
+    ```mlir
+    %flipped = core.transpose %matrix [1, 0] : tensor<2x2xf32> -> tensor<2x2xf32>
+    ```
+  }];
 }
 
 def Core_SliceOp : Core_TensorOp<"slice",
@@ -139,6 +202,13 @@ def Core_SliceOp : Core_TensorOp<"slice",
          Variadic<Index>:$steps),
     "$input `from` `[` $starts `]` `by` `[` $steps `]`", oneInput, segments> {
   let summary = "Every `step`-th element from `start`; a step may be negative";
+  let description = [{
+    The result's type says how many elements are taken.
+
+    ```mlir
+    %tail = core.slice %v from[%one] by[%one] : tensor<4xf32> -> tensor<3xf32>
+    ```
+  }];
 }
 
 def Core_UpdateSliceOp : Core_TensorOp<"update_slice",
@@ -147,6 +217,13 @@ def Core_UpdateSliceOp : Core_TensorOp<"update_slice",
     "$input `,` $update `from` `[` $starts `]` `by` `[` $steps `]`",
     "type($input) `,` type($update) `->`", segments> {
   let summary = "The input with a slice replaced";
+  let description = [{
+    The slice is the one that `core.slice` would take.
+
+    ```mlir
+    %updated = core.update_slice %v, %tail from[%one] by[%one] : tensor<4xf32>, tensor<3xf32> -> tensor<4xf32>
+    ```
+  }];
 }
 
 def Core_PadOp : Core_TensorOp<"pad",
@@ -154,12 +231,26 @@ def Core_PadOp : Core_TensorOp<"pad",
     "$input `,` $value `lows` `[` $lows `]`",
     "type($input) `,` type($value) `->`", segments> {
   let summary = "The input at the offset `lows`, surrounded by a scalar";
+  let description = [{
+    The result's type says how much padding follows.
+
+    ```mlir
+    %padded = core.pad %v, %s lows[%one] : tensor<4xf32>, tensor<f32> -> tensor<6xf32>
+    ```
+  }];
 }
 
 def Core_ConcatOp : Core_TensorOp<"concat",
     (ins Variadic<AnyRankedTensor>:$inputs, I64Attr:$axis),
     "$inputs `axis` $axis", "type($inputs) `->`", segments> {
   let summary = "Tensors joined along an axis";
+  let description = [{
+    The other extents must agree.
+
+    ```mlir
+    %both = core.concat %v, %v axis 0 : tensor<4xf32>, tensor<4xf32> -> tensor<8xf32>
+    ```
+  }];
 }
 
 def Core_UnpanelOp : Core_TensorOp<"unpanel",
@@ -170,6 +261,10 @@ def Core_UnpanelOp : Core_TensorOp<"unpanel",
     Column c of the result is column c % W of panel c / W, where W is the
     input's last extent and `axis` counts the panels. A product's kernel reads
     the panels directly.
+
+    ```mlir
+    %weights = core.unpanel %panels axis 0 : tensor<2x3x4xf32> -> tensor<3x8xf32>
+    ```
   }];
 }
 
@@ -181,6 +276,10 @@ def Core_GatherOp : Core_TensorOp<"gather",
   let description = [{
     The first `batch_rank` axes of both operands correspond. An index out of
     range fails the request.
+
+    ```mlir
+    %taken = core.gather %v at %indices {axis = 0 : i64, batch_rank = 0 : i64} : tensor<4xf32>, tensor<2xi32> -> tensor<2xf32>
+    ```
   }];
 }
 
@@ -190,12 +289,25 @@ def Core_ScatterOp : Core_TensorOp<"scatter",
     "($fn^)? $input `at` $indices `,` $updates",
     "type($input) `,` type($indices) `,` type($updates) `->`"> {
   let summary = "Combines rows with updates in order, or replaces them";
+  let description = [{
+    Without a function, the last update of a row wins.
+
+    ```mlir
+    %scattered = core.scatter add %v at %indices, %taken : tensor<4xf32>, tensor<2xi32>, tensor<2xf32> -> tensor<4xf32>
+    ```
+  }];
 }
 
 def Core_SortOp : Core_TensorOp<"sort",
     (ins AnyRankedTensor:$input, BoolAttr:$descending), "$input", oneInput> {
   let summary = "The first positions along the last axis, in sorted order";
-  let description = "The order is stable, and a NaN is the largest value.";
+  let description = [{
+    The order is stable, and a NaN is the largest value.
+
+    ```mlir
+    %top = core.sort %v {descending = true} : tensor<4xf32> -> tensor<2xi32>
+    ```
+  }];
 }
 
 def Core_ReduceOp : Core_TensorOp<"reduce",
@@ -203,7 +315,13 @@ def Core_ReduceOp : Core_TensorOp<"reduce",
          DenseI64ArrayAttr:$axes),
     "$fn $input `,` $initial `axes` $axes", withInitial> {
   let summary = "Combines along ascending axes, in any order, and drops them";
-  let description = "`initial` is the function's identity.";
+  let description = [{
+    `initial` is the function's identity.
+
+    ```mlir
+    %total = core.reduce add %v, %s axes [0] : tensor<4xf32>, tensor<f32> -> tensor<f32>
+    ```
+  }];
 }
 
 def Core_ScanOp : Core_TensorOp<"scan",
@@ -211,12 +329,26 @@ def Core_ScanOp : Core_TensorOp<"scan",
          I64Attr:$axis, BoolAttr:$exclusive, BoolAttr:$reverse),
     "$fn $input `,` $initial", withInitial> {
   let summary = "The running combination along an axis";
+  let description = [{
+    An exclusive scan leaves each position's own element out.
+
+    ```mlir
+    %running = core.scan add %v, %s {axis = 0 : i64, exclusive = false, reverse = false} : tensor<4xf32>, tensor<f32> -> tensor<4xf32>
+    ```
+  }];
 }
 
 def Core_DotOp : Core_TensorOp<"dot",
     (ins AnyRankedTensor:$lhs, AnyRankedTensor:$rhs), "$lhs `,` $rhs",
     "type($lhs) `,` type($rhs) `->`"> {
   let summary = "Matrix products: [B..., M, K] by [B..., K, N]";
+  let description = [{
+    The batch axes B must agree.
+
+    ```mlir
+    %product = core.dot %matrix, %flipped : tensor<2x2xf32>, tensor<2x2xf32> -> tensor<2x2xf32>
+    ```
+  }];
 }
 
 def Core_ConvOp : Core_TensorOp<"conv",
@@ -226,7 +358,13 @@ def Core_ConvOp : Core_TensorOp<"conv",
     "$input `,` $filter `lows` `[` $lows `]`",
     "type($input) `,` type($filter) `->`", segments> {
   let summary = "Convolution of [N, S..., C] with [W..., C / groups, F]";
-  let description = "Zeros pad each spatial axis, `lows` of them in front.";
+  let description = [{
+    Zeros pad each spatial axis, `lows` of them in front.
+
+    ```mlir
+    %features = core.conv %image, %filter lows[%one, %one] {dilations = array<i64: 1, 1>, groups = 1 : i64, strides = array<i64: 1, 1>} : tensor<1x4x4x2xf32>, tensor<3x3x2x2xf32> -> tensor<1x4x4x2xf32>
+    ```
+  }];
 }
 
 def Core_PoolOp : Core_TensorOp<"pool",
@@ -235,4 +373,11 @@ def Core_PoolOp : Core_TensorOp<"pool",
          DenseI64ArrayAttr:$strides),
     "$fn $input `,` $initial `lows` `[` $lows `]`", withInitial, segments> {
   let summary = "Combines windows of [N, S..., C], leaving the padding out";
+  let description = [{
+    `lows` positions of padding come before each spatial axis.
+
+    ```mlir
+    %pooled = core.pool max %image, %s lows[%one, %one] {strides = array<i64: 1, 1>, window = array<i64: 3, 3>} : tensor<1x4x4x2xf32>, tensor<f32> -> tensor<1x4x4x2xf32>
+    ```
+  }];
 }

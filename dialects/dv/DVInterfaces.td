@@ -20,6 +20,11 @@ def DV_AccessOpInterface : OpInterface<"AccessOpInterface"> {
   ];
 }
 
+def DV_ArithmeticOpInterface : OpInterface<"ArithmeticOpInterface"> {
+  let cppNamespace = "::dv";
+  let description = "Marks the ops that `--dv-spell-arithmetic` replaces.";
+}
+
 def DV_PlacementOpInterface : OpInterface<"PlacementOpInterface"> {
   let cppNamespace = "::dv";
   let description = [{

@@ -26,8 +26,13 @@ def Graph_NodeOp : Op<Graph_Dialect, "op"> {
     location. Order is block order: an op that is stateful, or that dv does not
     know, is taken to read and write everything.
 
-    `outputs` names each result as a function body refers to it, and is set only
-    for ops that are not TensorFlow's own.
+    One of TensorFlow's own ops must have the operands, results and attribute
+    names of its schema. Any other has `outputs`, which names each result as a
+    function body refers to it.
+
+    ```mlir
+    %product = graph.op "MatMul"(%rows, %rows) {transpose_a = true} : (tensor<2x2xf32>, tensor<2x2xf32>) -> tensor<*xf32>
+    ```
   }];
   let arguments = (ins StrAttr:$kind, Variadic<AnyTensor>:$inputs,
     DefaultValuedAttr<DictionaryAttr, "{}">:$options,
@@ -37,6 +42,7 @@ def Graph_NodeOp : Op<Graph_Dialect, "op"> {
     $kind `(` $inputs `)` ($options^)? (`outputs` $outputs^)?
     attr-dict-with-keyword `:` functional-type($inputs, $results)
   }];
+  let hasVerifier = 1;
 }
 
 def Graph_TruthOp : Op<Graph_Dialect, "truth", [Pure]> {
@@ -44,6 +50,10 @@ def Graph_TruthOp : Op<Graph_Dialect, "truth", [Pure]> {
   let description = [{
     A scalar is true if it is not zero or the empty string, and any other
     tensor if it has elements, as in TensorFlow's If and While.
+
+    ```mlir
+    %condition = graph.truth %row : tensor<i32>
+    ```
   }];
   let arguments = (ins AnyTensor:$value);
   let results = (outs I1:$result);

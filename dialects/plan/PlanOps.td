@@ -28,6 +28,14 @@ def Plan_KernelOp : Op<Plan_Dialect, "kernel",
   let description = [{
     Its arguments are tensors and then indices. One marked `library` is a
     product of two arguments, either of which may be transposed.
+
+    ```mlir
+    plan.kernel @negate {
+    ^bb0(%x: tensor<4xf32>):
+      %y = core.map neg %x : tensor<4xf32> -> tensor<4xf32>
+      plan.yield %y : tensor<4xf32>
+    }
+    ```
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, UnitAttr:$library);
   let regions = (region SizedRegion<1>:$region);
@@ -42,6 +50,13 @@ def Plan_KernelOp : Op<Plan_Dialect, "kernel",
 def Plan_YieldOp : Op<Plan_Dialect, "yield",
     [Pure, Terminator, HasParent<"KernelOp">]> {
   let summary = "A kernel's result";
+  let description = [{
+    It ends the kernel.
+
+    ```mlir
+    plan.yield %y : tensor<4xf32>
+    ```
+  }];
   let arguments = (ins AnyRankedTensor:$value);
   let assemblyFormat = "$value attr-dict `:` type($value)";
 }
@@ -52,6 +67,10 @@ def Plan_LaunchOp : Op<Plan_Dialect, "launch", [NoMemoryEffect,
   let description = [{
     `faults` has a message for each op in the kernel that can fail. They are
     here because nodes with different names may share one kernel.
+
+    ```mlir
+    %negated = plan.launch @negate(%there) : (tensor<4xf32, #plan.device>) -> tensor<4xf32, #plan.device>
+    ```
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel,
     Variadic<AnyRankedTensor>:$inputs, Variadic<Index>:$indices,
@@ -66,7 +85,13 @@ def Plan_LaunchOp : Op<Plan_Dialect, "launch", [NoMemoryEffect,
 def Plan_CallOp : Op<Plan_Dialect, "call",
     [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let summary = "Runs a host op that is built into the runtime";
-  let description = "It has effects only if it is marked `stateful`.";
+  let description = [{
+    It has effects only if it is marked `stateful`.
+
+    ```mlir
+    %text = plan.call "AsString"(%v) : (tensor<4xf32>) -> tensor<4x!dv.string>
+    ```
+  }];
   let arguments = (ins StrAttr:$builtin, Variadic<AnyRankedTensor>:$inputs,
     DefaultValuedAttr<DictionaryAttr, "{}">:$options, UnitAttr:$stateful);
   let results = (outs Variadic<AnyRankedTensor>:$results);
@@ -79,6 +104,13 @@ def Plan_CallOp : Op<Plan_Dialect, "call",
 
 def Plan_TransferOp : Op<Plan_Dialect, "transfer", [Pure]> {
   let summary = "Copies numbers between the host and the device";
+  let description = [{
+    The types say which way.
+
+    ```mlir
+    %there = plan.transfer %v : tensor<4xf32> -> tensor<4xf32, #plan.device>
+    ```
+  }];
   let arguments = (ins AnyRankedTensor:$input);
   let results = (outs AnyRankedTensor:$result);
   let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";

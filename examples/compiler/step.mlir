@@ -6,7 +6,10 @@
 // CHECK: dv.constant dense<3.0
 // CHECK-COUNT-2: "toy.square"(%{{[a-z0-9_]+}}) : (
 // CHECK-COUNT-2: "toy.median"({{.*}}) {dv.host}
-// CHECK-NOT: dv.run
+// The mean is in the upstream dialects, which are the ones that the program uses.
+// CHECK: arith.addf
+// CHECK: arith.divf
+// CHECK-NOT: graph.op
 
 dv.variable @scale trainable on_write mean = dense<3.0> : tensor<4xf32>
 

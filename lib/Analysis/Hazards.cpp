@@ -3,6 +3,7 @@
 #include "dv/Analysis/Hazards.h"
 
 #include "dv/Analysis/Survey.h"
+#include "dv/Dialect/Evidence.h"
 #include "dv/Dialect/Graph.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -42,19 +43,14 @@ static bool isEverywhere(StringRef device) {
 
 static void checkCapture(Operation *op, VariableOp variable,
                          Findings &findings) {
-  auto capture = op->getAttrOfType<CaptureAttr>(kCaptureAttr);
-  auto scope = op->getAttrOfType<IntegerAttr>(kUpdateScopeAttr);
-  bool isLater = capture
-                     ? capture.getIndex() > 0
-                     : scope && scope.getInt() > 0 && op->hasAttr(kDeviceAttr);
-  if (!isLater)
+  if (!isLaterComponent(op))
     return;
   StringRef name = variable.getName();
   if (mayWrite(op))
     findings.add(op, "replicas", name,
                  "TensorFlow binds every replica's copy of '" + name +
                      "' to one variable, so their updates pile up");
-  else if (variable.isOnRead() && variable.getAggregation() == Aggregation::Sum)
+  else if (variable.getReadReduction() == Reduction::Sum)
     findings.add(op, "replicas", name,
                  "TensorFlow reads the stored sum '" + name +
                      "' once for each replica, so it comes out too large");

@@ -2,6 +2,8 @@
 
 #include "dv/Analysis/Liveness.h"
 
+#include "dv/Dialect/Evidence.h"
+
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 
@@ -61,6 +63,9 @@ void Liveness::seed(Operation *function,
       writers[symbol].push_back(writer);
   };
   function->walk([&](Operation *op) {
+    // Even an unused read can tell which component its neighbours mean.
+    if (isa<ReadOp>(op) && hasEvidence(op))
+      return mark(op);
     if (op == function || op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() ||
         op->hasTrait<OpTrait::IsTerminator>() || wouldOpBeTriviallyDead(op))
       return;
@@ -81,4 +86,19 @@ void Liveness::seed(Operation *function,
     if (!fills)
       mark(op);
   });
+}
+
+void dv::eraseDeadCode(ModuleOp module, function_ref<bool(VariableOp)> isSeen) {
+  Liveness liveness(module, isSeen);
+  SmallVector<Operation *> dead;
+  module.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (op == module || liveness.isLive(op))
+      return WalkResult::advance();
+    dead.push_back(op);
+    return WalkResult::skip();
+  });
+  for (Operation *op : dead)
+    op->dropAllReferences();
+  for (Operation *op : dead)
+    op->erase();
 }

@@ -20,12 +20,14 @@ static bool onlyForwards(Operation *op) {
 }
 
 /// Why `op` could not run on a device at all.
-static StringRef findNeed(Operation *op) {
+static HostReason findNeed(Operation *op) {
   if (llvm::any_of(op->getOperandTypes(), isHostOnly) ||
       llvm::any_of(op->getResultTypes(), isHostOnly))
-    return "a device cannot hold strings, resources or variants";
+    return HostReason::HostOnlyType;
   auto placed = dyn_cast<PlacementOpInterface>(op);
-  return placed ? placed.getHostReason() : "";
+  if (placed && !placed.getHostReason().empty())
+    return HostReason::Requested;
+  return HostReason::None;
 }
 
 /// Whether an input or a variable is a count or a flag, and not data.
@@ -38,8 +40,6 @@ static bool isControl(Value value) {
 // computing them. So integer arithmetic starts on the host, and leaves it only
 // when data reaches it, whether directly or around a loop.
 Placement::Placement(Operation *root) {
-  constexpr StringLiteral kFollows =
-      "it is integer arithmetic on values that the host has";
   DenseSet<Value> data;
   SmallVector<Value> pending;
   auto markData = [&](ValueRange values) {
@@ -61,21 +61,34 @@ Placement::Placement(Operation *root) {
     }
     if (onlyForwards(op))
       return;
-    if (StringRef need = findNeed(op); !need.empty())
+    if (HostReason need = findNeed(op); need != HostReason::None)
       reasons[op] = need;
     else if (op->getNumOperands() != 0 &&
              llvm::all_of(op->getOperandTypes(), isIntegral) &&
              llvm::all_of(op->getResultTypes(), isIntegral))
-      reasons[op] = kFollows;
+      reasons[op] = HostReason::ControlArithmetic;
     else if (!isa<ReadOp>(op))
       markData(op->getResults());
   });
   while (!pending.empty())
     for (OpOperand &use : pending.pop_back_val().getUses()) {
       markData(successors.lookup(&use));
-      if (reasons.lookup(use.getOwner()) == kFollows) {
+      if (reasons.lookup(use.getOwner()) == HostReason::ControlArithmetic) {
         reasons.erase(use.getOwner());
         markData(use.getOwner()->getResults());
       }
     }
+}
+
+StringRef Placement::explain(Operation *op) const {
+  switch (getHostReason(op)) {
+  case HostReason::None: return {};
+  case HostReason::HostOnlyType:
+    return "a device cannot hold strings, resources or variants";
+  case HostReason::Requested:
+    return cast<PlacementOpInterface>(op).getHostReason();
+  case HostReason::ControlArithmetic:
+    return "it is integer arithmetic on values that the host has";
+  }
+  llvm_unreachable("unknown reason");
 }

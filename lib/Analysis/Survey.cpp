@@ -2,6 +2,7 @@
 
 #include "dv/Analysis/Survey.h"
 
+#include "dv/Dialect/Evidence.h"
 #include "dv/Dialect/Graph.h"
 #include "dv/Ops/Data.h"
 #include "dv/Ops/Lowering.h"
@@ -99,7 +100,7 @@ Survey::Survey(ModuleOp module) {
     if (!name || !positions.contains(name))
       return;
     Variable &variable = variables[positions[name]];
-    if (auto capture = op->getAttrOfType<CaptureAttr>(kCaptureAttr))
+    if (CaptureAttr capture = getCapture(op); capture && isLaterComponent(op))
       variable.components = std::max(variable.components, capture.getCount());
     if (auto function = op->getParentOfType<func::FuncOp>();
         function && mayWrite(op))

@@ -2,6 +2,7 @@
 
 #include "Support.h"
 #include "dv/Dialect/Graph.h"
+#include "dv/Dialect/Spelling.h"
 #include "dv/Ops/Lowering.h"
 
 namespace dv {
@@ -83,6 +84,7 @@ namespace {
 struct LowerToCore : dv::impl::LowerToCorePassBase<LowerToCore> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
+    spellInGraph(module);
     if (failed(checkSupported(module)))
       return signalPassFailure();
     SymbolTable symbols(module);

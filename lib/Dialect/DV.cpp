@@ -1,8 +1,8 @@
 // The dv dialect's registration, attributes and custom syntax.
 
+#include "DVBytecode.h"
 #include "DVSupport.h"
 
-#include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/InliningUtils.h"
@@ -58,6 +58,18 @@ static void printPolicy(OpAsmPrinter &printer, VariableOp op,
             << stringifyEnum(op.getAggregation());
 }
 
+static ParseResult parseStorage(OpAsmParser &parser, StorageAttr &storage) {
+  StringRef keyword;
+  if (!parser.parseOptionalKeyword(&keyword, {"shared", "identical"}))
+    storage = StorageAttr::get(parser.getContext(), *symbolizeStorage(keyword));
+  return success();
+}
+
+static void printStorage(OpAsmPrinter &printer, VariableOp op, StorageAttr) {
+  if (!op.hasComponents())
+    printer << ' ' << stringifyEnum(op.getStorage());
+}
+
 /// `: type`, `= value`, or both if the type is less exact than the value's.
 static ParseResult parseContents(OpAsmParser &parser, TypeAttr &typeAttr,
                                  TypedAttr &initial) {
@@ -108,18 +120,16 @@ struct Inliner final : DialectInlinerInterface {
 struct Versioning final : BytecodeDialectInterface {
   explicit Versioning(Dialect *dialect) : BytecodeDialectInterface(dialect) {}
 
-  static constexpr uint64_t kVersion = 1;
-
   void writeVersion(DialectBytecodeWriter &writer) const final {
-    writer.writeVarInt(kVersion);
+    writer.writeVarInt(BytecodeVersion::kCurrent);
   }
   std::unique_ptr<DialectVersion>
   readVersion(DialectBytecodeReader &reader) const final {
     uint64_t version = 0;
     if (failed(reader.readVarInt(version)))
       return nullptr;
-    if (version <= kVersion)
-      return std::make_unique<DialectVersion>();
+    if (version <= BytecodeVersion::kCurrent)
+      return std::make_unique<BytecodeVersion>(version);
     reader.emitError("the file has version ")
         << version << " of the dv dialect; use a newer dv";
     return nullptr;
@@ -171,20 +181,6 @@ void DVDialect::releasePages() {
     if (file && file->getBufferKind() == llvm::MemoryBuffer::MemoryBuffer_MMap)
       madvise(const_cast<char *>(file->getBufferStart()), file->getBufferSize(),
               MADV_DONTNEED);
-}
-
-LogicalResult WeightsAttr::verify(function_ref<InFlightDiagnostic()> emitError,
-                                  ShapedType type, StringAttr, uint64_t) {
-  if (!type || !type.hasStaticShape() || isHostOnly(type))
-    return emitError() << "weights are numbers with a static shape";
-  return success();
-}
-
-LogicalResult CaptureAttr::verify(function_ref<InFlightDiagnostic()> emitError,
-                                  unsigned index, unsigned count) {
-  if (index >= count)
-    return emitError() << "there is no capture " << index << " of " << count;
-  return success();
 }
 
 TensorType dv::getComponentType(Type type) {

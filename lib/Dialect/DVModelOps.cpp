@@ -79,7 +79,12 @@ LogicalResult HandleOp::verifySymbolUses(SymbolTableCollection &symbols) {
                          << " is not a variable, a table or an asset (M4)";
   if (getType() != getHandleType(symbol))
     return emitOpError("gives ") << getHandleType(symbol) << " (M4)";
-  return success();
+  if (!getComponent())
+    return success();
+  auto variable = dyn_cast<VariableOp>(symbol);
+  if (!variable || !variable.hasComponents() || getComponent().getInt() < 0)
+    return emitOpError("can name only a variable's component, by number (V2)");
+  return verifyPlace(*this, symbols);
 }
 
 bool dv::isTensorData(Attribute attr) {

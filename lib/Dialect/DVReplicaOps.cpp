@@ -1,43 +1,12 @@
-// Syntax and verification of contexts and collectives. A number such as (R1) is
-// a constraint in docs/dialect.md.
+// The syntax and the types of contexts and collectives. A number such as (R5)
+// is a constraint in docs/dialect.md.
 
 #include "DVSupport.h"
 
-#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using namespace dv;
-
-Context dv::getEnclosingContext(Operation *op) {
-  while ((op = op->getParentOp())) {
-    if (isa<ScopeOp, MergeCallOp>(op))
-      return Context::CrossReplica;
-    if (isa<RunOp>(op))
-      return Context::Replica;
-    if (isa<UpdateOp>(op))
-      return Context::Update;
-  }
-  return Context::Plain;
-}
-
-static LogicalResult verifyCrossReplica(Operation *op) {
-  if (getEnclosingContext(op) == Context::CrossReplica)
-    return success();
-  return op->emitOpError(
-      "needs a cross-replica context; move it into dv.scope, "
-      "or from a replica into dv.merge_call (R1)");
-}
-
-LogicalResult dv::verifyMeetingPoint(Operation *op) {
-  if (getEnclosingContext(op) != Context::Replica)
-    return op->emitOpError("needs a replica context; move it into dv.run (R2)");
-  if (!isa<RunOp>(op->getParentOp()))
-    return op->emitOpError("makes the replicas meet, but under '")
-           << op->getParentOp()->getName()
-           << "' some may never arrive; move it out of the branch or loop (R4)";
-  return success();
-}
 
 //===----------------------------------------------------------------------===//
 // Contexts
@@ -51,6 +20,14 @@ static Type getInnerType(OperationName context, Type outer) {
 }
 
 ParseResult dv::parseContext(OpAsmParser &parser, OperationState &state) {
+  if (state.name.getStringRef() == ScopeOp::getOperationName() &&
+      succeeded(parser.parseOptionalKeyword("replicas"))) {
+    int64_t count = 0;
+    if (parser.parseInteger(count))
+      return failure();
+    state.addAttribute("replicas",
+                       parser.getBuilder().getI64IntegerAttr(count));
+  }
   SmallVector<OpAsmParser::Argument> arguments;
   auto parseBinding = [&]() -> ParseResult {
     OpAsmParser::Argument &argument = arguments.emplace_back();
@@ -77,6 +54,8 @@ ParseResult dv::parseContext(OpAsmParser &parser, OperationState &state) {
 
 void dv::printContext(OpAsmPrinter &printer, Operation *op) {
   Region &body = op->getRegion(0);
+  if (auto scope = dyn_cast<ScopeOp>(op); scope && scope.getReplicas())
+    printer << " replicas " << *scope.getReplicas();
   if (op->getNumOperands() != 0) {
     printer << '(';
     llvm::interleaveComma(op->getOpOperands(), printer, [&](OpOperand &input) {
@@ -86,7 +65,8 @@ void dv::printContext(OpAsmPrinter &printer, Operation *op) {
     printer << ')';
   }
   printer.printOptionalArrowTypeList(op->getResultTypes());
-  printer.printOptionalAttrDictWithKeyword(op->getAttrs());
+  printer.printOptionalAttrDictWithKeyword(
+      op->getDiscardableAttrDictionary().getValue());
   printer << ' ';
   printer.printRegion(body, /*printEntryBlockArgs=*/false,
                       /*printBlockTerminators=*/op->getNumResults() != 0);
@@ -102,19 +82,25 @@ static bool isResultFor(Operation *context, Type result, Type yielded) {
          (isa<ScopeOp>(context) ? yielded : PerReplicaType::get(yielded));
 }
 
-static LogicalResult verifyPlace(Operation *op) {
-  if (isa<MergeCallOp>(op))
-    return verifyMeetingPoint(op);
-  if (!isa<ScopeOp>(op))
-    return verifyCrossReplica(op);
-  if (getEnclosingContext(op) != Context::Plain)
-    return op->emitOpError("cannot be inside another context (R1)");
-  return success();
+/// Whether a value of a replica is computed, without effects, from what all the
+/// replicas are given. `--cse` may put such a value into a merge call.
+static bool isSameInEveryReplica(Value value, Region *replica) {
+  SetVector<Value> sources;
+  sources.insert(value);
+  for (size_t next = 0; next < sources.size(); ++next) {
+    Value source = sources[next];
+    if (!replica->isAncestor(source.getParentRegion()))
+      continue;
+    Operation *op = source.getDefiningOp();
+    if (!op || !isMemoryEffectFree(op))
+      return false;
+    sources.insert_range(op->getOperands());
+    getUsedValuesDefinedAbove(op->getRegions(), sources);
+  }
+  return true;
 }
 
 LogicalResult dv::verifyContext(Operation *op) {
-  if (failed(verifyPlace(op)))
-    return failure();
   Block &body = op->getRegion(0).front();
   auto isArgumentFor = [&](Type argument, Type operand) {
     return argument == getInnerType(op->getName(), operand);
@@ -136,8 +122,7 @@ LogicalResult dv::verifyContext(Operation *op) {
   visitUsedValuesDefinedAbove(op->getRegions(), [&](OpOperand *use) {
     Value value = use->get();
     if (isa<MergeCallOp>(op))
-      ambiguous |= op->getParentRegion() == value.getParentRegion() &&
-                   !matchPattern(value, m_Constant());
+      ambiguous |= !isSameInEveryReplica(value, op->getParentRegion());
     else
       ambiguous |=
           isa<PerReplicaType>(value.getType()) &&
@@ -149,19 +134,26 @@ LogicalResult dv::verifyContext(Operation *op) {
   return success();
 }
 
+// A merge call belongs to its own replicas. Without an effect, --cse could
+// replace it by an equal one of the replicas around it.
+void YieldOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  if (isa_and_present<MergeCallOp>((*this)->getParentOp()))
+    effects.emplace_back(MemoryEffects::Read::get());
+}
+
 //===----------------------------------------------------------------------===//
 // Per-replica values and collectives
 //===----------------------------------------------------------------------===//
 
-static LogicalResult verifyResult(Operation *op, Type expected) {
+LogicalResult dv::verifyResult(Operation *op, Type expected) {
   if (areCompatible(getComponentType(op->getResult(0).getType()), expected))
     return success();
   return op->emitOpError("gives ") << expected << " (R5)";
 }
 
-/// Checks the result of an op that drops `axis` or changes its extent.
-static LogicalResult verifyAlongAxis(Operation *op, TensorType type,
-                                     int64_t axis, bool drops) {
+LogicalResult dv::verifyAlongAxis(Operation *op, TensorType type, int64_t axis,
+                                  bool drops) {
   if (axis < 0 || (type.hasRank() && axis >= type.getRank()))
     return op->emitOpError() << type << " has no axis " << axis << " (R6)";
   if (!type.hasRank())
@@ -186,55 +178,30 @@ static LogicalResult verifyReduction(Op op) {
 }
 
 LogicalResult DistributeOp::verify() {
-  return success(succeeded(verifyCrossReplica(*this)) &&
-                 llvm::all_of(getValues().getTypes(), [&](Type type) {
-                   return succeeded(verifyResult(*this, type));
-                 }));
+  for (Type type : getValues().getTypes())
+    if (failed(verifyResult(*this, type)))
+      return failure();
+  return success();
 }
 
 LogicalResult SplitOp::verify() {
-  if (failed(verifyCrossReplica(*this)))
-    return failure();
   return verifyAlongAxis(*this, getValue().getType(), 0, /*drops=*/false);
 }
 
 LogicalResult ComponentOp::verify() {
-  if (failed(verifyCrossReplica(*this)))
-    return failure();
   return verifyResult(*this, getValue().getType().getComponentType());
 }
 
-LogicalResult ReduceOp::verify() {
-  return failed(verifyCrossReplica(*this)) ? failure() : verifyReduction(*this);
-}
+LogicalResult ReduceOp::verify() { return verifyReduction(*this); }
 
-LogicalResult AllReduceOp::verify() {
-  return failed(verifyMeetingPoint(*this)) ? failure() : verifyReduction(*this);
-}
+LogicalResult AllReduceOp::verify() { return verifyReduction(*this); }
 
 LogicalResult GatherOp::verify() {
-  if (failed(verifyCrossReplica(*this)))
-    return failure();
   return verifyAlongAxis(*this, getComponentType(getValue().getType()),
                          getAxisAttr().getInt(), /*drops=*/false);
 }
 
 LogicalResult AllGatherOp::verify() {
-  if (failed(verifyMeetingPoint(*this)))
-    return failure();
   return verifyAlongAxis(*this, getValue().getType(), getAxisAttr().getInt(),
                          /*drops=*/false);
-}
-
-LogicalResult ReplicaIdOp::verify() {
-  if (!llvm::is_contained({Context::Replica, Context::Update},
-                          getEnclosingContext(*this)))
-    return emitOpError("needs a replica context; move it into dv.run (R2)");
-  return success();
-}
-
-LogicalResult NumReplicasOp::verify() {
-  if (getEnclosingContext(*this) == Context::Plain)
-    return emitOpError("needs a strategy; move it into dv.scope (R1)");
-  return success();
 }

@@ -25,6 +25,31 @@ StringAttr dv::getResourceName(Operation *op) {
   return handle ? handle.getResourceAttr().getAttr() : nullptr;
 }
 
+IntegerAttr dv::getComponent(Operation *op) {
+  if (auto access = dyn_cast<AccessOpInterface>(op))
+    return access.getComponentAttr();
+  auto handle = dyn_cast<HandleOp>(op);
+  return handle ? handle.getComponentAttr() : nullptr;
+}
+
+void dv::setComponent(Operation *op, std::optional<int64_t> component) {
+  IntegerAttr number;
+  if (component)
+    number = Builder(op->getContext()).getI64IntegerAttr(*component);
+  if (auto handle = dyn_cast<HandleOp>(op))
+    handle.setComponentAttr(number);
+  else
+    cast<AccessOpInterface>(op).setComponentAttr(number);
+}
+
+std::optional<Reduction> VariableOp::getReadReduction() {
+  if (isOnRead() && getAggregation() == Aggregation::Sum)
+    return Reduction::Sum;
+  if (isOnRead() && getAggregation() == Aggregation::Mean)
+    return Reduction::Mean;
+  return std::nullopt;
+}
+
 LogicalResult VariableOp::verify() {
   TypedAttr initial = getInitialAttr();
   if (initial &&
@@ -95,7 +120,7 @@ static LogicalResult verifyOnRead(AccessOpInterface access, VariableOp variable,
 }
 
 static LogicalResult verifyOnWrite(AccessOpInterface access,
-                                   VariableOp variable, Context context) {
+                                   VariableOp variable, Place place) {
   Aggregation aggregation = variable.getAggregation();
   auto scatter = dyn_cast<ScatterOp>(*access);
   if (scatter &&
@@ -107,13 +132,13 @@ static LogicalResult verifyOnWrite(AccessOpInterface access,
            << stringifyEnum(scatter.getKind()) << " cannot be aggregated by "
            << stringifyEnum(aggregation) << "; give " << variable.getRef()
            << " the aggregation none or only_first_replica (V8)";
-  if (context != Context::Replica || aggregation == Aggregation::None ||
+  if (place.context != Context::Replica || aggregation == Aggregation::None ||
       isa<ReadOp>(access))
     return success();
   if (isa<AssignSliceOp>(access))
     return access.emitOpError("cannot be aggregated; do it across replicas, or "
                               "use dv.scatter (V9)");
-  return verifyMeetingPoint(access);
+  return verifyMeetingPoint(access, place);
 }
 
 LogicalResult dv::verifyAccess(AccessOpInterface access,
@@ -125,23 +150,33 @@ LogicalResult dv::verifyAccess(AccessOpInterface access,
            << access.getVariableAttr() << " is not a variable";
   if (failed(verifyTypes(access, variable)))
     return failure();
+  return verifyPlace(access, symbols);
+}
 
-  Context context = getEnclosingContext(access);
+LogicalResult dv::verifyAccessAt(AccessOpInterface access, VariableOp variable,
+                                 Place place) {
+  Context context = place.context;
   bool perReplica =
       llvm::any_of(access->getOperandTypes(), llvm::IsaPred<PerReplicaType>);
   if (perReplica && context != Context::CrossReplica)
     return access.emitOpError(
         "takes a per-replica value only across replicas (R3)");
-  if (context != Context::Plain &&
+  IntegerAttr component = access.getComponentAttr();
+  if (!variable.hasComponents() &&
+      (perReplica || (component && component.getInt() != kOwnComponent)))
+    return access.emitOpError("treats the components of ")
+           << variable.getRef() << " apart, but it has only one copy (V10)";
+  bool isShared = variable.getStorage() == Storage::Shared;
+  if (context != Context::Plain && !isShared &&
       variable.getAggregation() == Aggregation::Mean &&
       !isa<FloatType, ComplexType>(variable.getType().getElementType()))
     return access.emitOpError("needs a float type for the mean of ")
            << variable.getRef() << "; use sum or only_first_replica (V3)";
-  if (access.getComponentAttr())
+  if (component)
     return verifyComponent(access, context, perReplica);
-  if (context == Context::Plain)
+  if (context == Context::Plain || isShared)
     return success();
   return variable.isOnRead()
              ? verifyOnRead(access, variable, context, perReplica)
-             : verifyOnWrite(access, variable, context);
+             : verifyOnWrite(access, variable, place);
 }

@@ -3,6 +3,7 @@
 #include "dv/Export/Export.h"
 
 #include "Contents.h"
+#include "dv/Dialect/Spelling.h"
 #include "dv/Format/Checkpoint.h"
 #include "dv/Format/Files.h"
 #include "dv/Format/SavedModel.h"
@@ -187,6 +188,7 @@ LogicalResult dv::exportSavedModel(ModuleOp module, const std::string &path,
       path, replace, [&](const std::string &folder) -> llvm::Error {
         try {
           OwningOpRef<ModuleOp> copy = module.clone();
+          spellInGraph(*copy);
           return writeFiles(*copy, folder);
         } catch (const std::runtime_error &failure) {
           return llvm::createStringError(Twine(failure.what()));

@@ -2,9 +2,10 @@
 
 #include "Functions.h"
 
+#include "dv/Dialect/Evidence.h"
 #include "dv/Dialect/Graph.h"
 #include "dv/Ops/Data.h"
-#include "dv/Ops/Schema.h"
+#include "dv/Ops/Nodes.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -176,6 +177,8 @@ private:
 
   void writeNode(graph::NodeOp op) {
     NamedAttrList attributes(op.getOptions());
+    if (auto newer = op->getAttrOfType<DictionaryAttr>(kNewerOptionsAttr))
+      attributes.append(newer.getValue());
     SmallVector<StringRef> outputs;
     if (op.getOutputs()) {
       library.declare(op);
@@ -186,7 +189,7 @@ private:
                op.getContext(), op.getOperandTypes(), op.getResultTypes()))
         attributes.set(derived.getName(), derived.getValue());
       auto specs =
-          schema->listOutputs(attributes.getDictionary(op.getContext()));
+          listOutputs(*schema, attributes.getDictionary(op.getContext()));
       for (const OutputSpec &spec : specs.value_or(SmallVector<OutputSpec>()))
         outputs.push_back(spec.name);
     }
@@ -206,7 +209,7 @@ private:
   }
 
   void writeAccess(AccessOpInterface access) {
-    if (access->hasAttr(kCaptureAttr))
+    if (hasEvidence(access))
       rt::fail("its variable is captured repeatedly; run --dv-recover-replicas "
                "first");
     SmallVector<std::string> inputs = {

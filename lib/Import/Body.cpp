@@ -1,12 +1,11 @@
 // Follows the schedule of a graph or a function, and connects its values.
 
-#include "Body.h"
+#include "Access.h"
 
 #include "dv/Dialect/Graph.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "llvm/Support/Regex.h"
 
 using namespace mlir;
 using namespace dv;
@@ -71,7 +70,7 @@ static StringRef normalize(StringRef tensor) {
 }
 
 Body::Body(Model &model, OpBuilder &builder, const Nodes &nodes,
-           StringRef function, Place place)
+           const format::Function *function, Place place)
     : model(model), builder(builder), nodes(nodes), function(function),
       place(std::move(place)), imported(nodes.size()) {
   for (int i = 0; i < nodes.size(); ++i) {
@@ -94,9 +93,10 @@ const format::Node *Body::findNode(StringRef tensor) const {
 
 Location Body::locate(StringRef node) const {
   StringAttr name = builder.getStringAttr(node);
-  if (function.empty())
+  if (!function)
     return NameLoc::get(name);
-  return NameLoc::get(name, NameLoc::get(builder.getStringAttr(function)));
+  return NameLoc::get(
+      name, NameLoc::get(builder.getStringAttr(function->signature().name())));
 }
 
 /// The position of a function's "node:output:2" among the node's results.
@@ -155,16 +155,29 @@ FailureOr<unsigned> Body::countReplicas(const format::Node &node) const {
   return count;
 }
 
-/// The innermost scope counts: optimizers wrap it in an `update` scope of their
-/// own, which is numbered by variable.
-static std::optional<unsigned> findUpdateScope(StringRef name) {
-  static const llvm::Regex pattern("^(.*/)?update_([0-9]+)(_[0-9]+)?/");
-  SmallVector<StringRef, 4> groups;
-  unsigned replica = 0;
-  if (name.contains("update_") && pattern.match(name, &groups) &&
-      llvm::to_integer(groups[2], replica, 10))
-    return replica;
-  return std::nullopt;
+/// A node is where its function's call is, unless that is outside the replicas.
+LogicalResult Body::findPlace(int position, Site &site) const {
+  if (!site.node.device().empty())
+    site.place.device = site.node.device();
+  if (!function)
+    return success();
+  const FunctionTrace &trace = model.tracing.get(*function);
+  Traced own = trace.nodes[position];
+  Traced &traced = site.place.traced;
+  site.place.replicas = std::max(place.replicas, trace.replicas);
+  if (traced.isOutside() || traced.unsure) {
+    if (own.isOutside())
+      traced.unsure |= own.unsure;
+    else
+      traced = own;
+    return success();
+  }
+  // The nodes of a branch or a loop repeat the scope of their replica.
+  if (own.index > 0 && (own.kind != traced.kind || own.index != traced.index))
+    return emitError(site.loc,
+                     "this was traced for several replicas, and is called by "
+                     "one; call the saved step outside strategy.run");
+  return success();
 }
 
 LogicalResult Body::importNode(int position) {
@@ -174,10 +187,8 @@ LogicalResult Body::importNode(int position) {
     return emitError(site.loc)
            << "with its calls inlined the model has over " << Model::kMaxNodes
            << " nodes; choose fewer entries with --entry";
-  if (!node.device().empty())
-    site.place.device = node.device();
-  if (std::optional<unsigned> scope = findUpdateScope(node.name()))
-    site.place.updateScope = scope;
+  if (failed(findPlace(position, site)))
+    return failure();
 
   auto data = llvm::make_filter_range(
       node.input(), [](StringRef edge) { return !edge.starts_with("^"); });

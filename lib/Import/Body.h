@@ -5,7 +5,8 @@
 
 #include "Resources.h"
 #include "Schedule.h"
-#include "dv/Ops/Schema.h"
+#include "Tracing.h"
+#include "dv/Ops/Nodes.h"
 
 namespace dv::importer {
 
@@ -26,7 +27,10 @@ struct Model {
   mlir::SymbolTable &symbols;
   Resources resources;
   llvm::StringMap<const format::Function *> functions;
+  Tracing tracing{functions};
   llvm::StringMap<Schema> declaredOps;
+  /// The handles that stand for only some rows of their variable.
+  llvm::DenseMap<mlir::Value, Shard> shards;
   /// The handles that stand for reference variables, which read when used.
   llvm::DenseSet<mlir::Value> references;
   /// The functions that ops take as attributes, which cannot be inlined.
@@ -39,8 +43,9 @@ struct Model {
 /// Where a node runs. The nodes of a function inherit it from the call.
 struct Place {
   std::string device;
-  /// The k of an enclosing `update_k` name scope.
-  std::optional<unsigned> updateScope;
+  Traced traced;
+  /// How many replicas the enclosing functions show.
+  unsigned replicas = 1;
   /// The replica, in a TPU cluster of several.
   CaptureAttr replica;
   int callDepth = 0;
@@ -56,9 +61,9 @@ struct Site {
 
 class Body {
 public:
-  /// `function` is empty for the top-level graph.
+  /// `function` is null for the top-level graph.
   Body(Model &model, mlir::OpBuilder &builder, const Nodes &nodes,
-       llvm::StringRef function = "", Place place = {});
+       const format::Function *function = nullptr, Place place = {});
 
   /// Gives a tensor or an argument a value, in place of whatever computes it.
   void feed(llvm::StringRef tensor, mlir::Value value);
@@ -88,12 +93,13 @@ private:
   mlir::Value resolve(llvm::StringRef tensor, unsigned replica,
                       mlir::Location user);
   mlir::FailureOr<unsigned> countReplicas(const format::Node &node) const;
+  mlir::LogicalResult findPlace(int position, Site &site) const;
   mlir::LogicalResult importNode(int position);
 
   Model &model;
   mlir::OpBuilder &builder;
   const Nodes &nodes;
-  llvm::StringRef function;
+  const format::Function *function;
   Place place;
   llvm::StringMap<int> positions;
   /// A node whose name an earlier one has.
@@ -122,39 +128,16 @@ Handled importStateOp(Model &model, mlir::OpBuilder &builder, const Site &site);
 Handled importOptimizer(Model &model, mlir::OpBuilder &builder,
                         const Site &site);
 
-/// Reads and writes the variable behind a handle on behalf of a node.
-class Access {
-public:
-  Access(Model &model, mlir::OpBuilder &builder, const Site &site,
-         mlir::Value handle);
+/// Gives each of a call's handles the component that it stands for. `isBound`
+/// says that the object graph lists the call's captures.
+mlir::LogicalResult identifyCaptures(Model &model, mlir::OpBuilder &builder,
+                                     const Site &site,
+                                     const format::Function &callee,
+                                     bool isBound, Values &arguments);
 
-  /// False if the handle is not known to be one variable's.
-  explicit operator bool() const { return variable != nullptr; }
-  VariableOp getVariable() const { return variable; }
-
-  mlir::Value read() const { return create<ReadOp>(variable); }
-  void scatter(ScatterKind kind, mlir::Value updates,
-               mlir::Value indices) const {
-    create<ScatterOp>(getVariable().getRef(),
-                      ScatterKindAttr::get(builder.getContext(), kind), updates,
-                      indices, nullptr);
-  }
-
-  template <typename Op, typename... Arguments>
-  Op create(Arguments &&...arguments) const {
-    auto op = Op::create(builder, site.loc, arguments...);
-    annotate(op);
-    return op;
-  }
-
-private:
-  void annotate(mlir::Operation *op) const;
-
-  mlir::OpBuilder &builder;
-  const Site &site;
-  HandleOp handle;
-  VariableOp variable;
-};
+/// Records on an access or a handle what the file says of its replica.
+void addEvidence(Model &model, const Site &site, HandleOp handle,
+                 mlir::Operation *op);
 
 /// Records a node's device and colocation on an op made for it.
 void setPlacement(mlir::Operation *op, const Site &site);

@@ -62,10 +62,15 @@ FailureOr<Values> ControlFlowImporter::call(StringRef name,
     return emitError(site.loc)
            << "'" << name << "' calls itself, or calls nest over "
            << Model::kMaxCallDepth << " deep; dv cannot inline it";
-  Body body(model, builder, function->node_def(), name, place);
+  Body body(model, builder, function->node_def(), function, place);
+  llvm::StringSet<> components;
   for (auto [parameter, argument] :
-       llvm::zip(function->signature().input_arg(), arguments))
+       llvm::zip(function->signature().input_arg(), arguments)) {
     body.feed(parameter.name(), argument);
+    if (auto handle = argument.getDefiningOp<HandleOp>();
+        handle && handle.getCapture())
+      components.insert(parameter.name());
+  }
 
   SmallVector<std::string> results, effects;
   for (const format::OpDef::Arg &output : function->signature().output_arg()) {
@@ -80,31 +85,28 @@ FailureOr<Values> ControlFlowImporter::call(StringRef name,
     if (const Schema *schema = model.findSchema(node.op());
         function->control_ret().empty() && schema && schema->stateful)
       effects.push_back("^" + node.name());
+  // Even an unused read can tell which component its neighbours mean, and a
+  // collective needs the member whose result is unused.
+  for (const format::Node &node : function->node_def()) {
+    bool readsComponent = node.op() == "ReadVariableOp" &&
+                          node.input_size() > 0 &&
+                          components.contains(node.input(0));
+    if (readsComponent || node.op() == "NcclAllReduce")
+      effects.push_back("^" + node.name());
+  }
   return body.run(results, effects);
 }
 
 FailureOr<Values> ControlFlowImporter::importCall(ValueRange operands) {
   Values arguments(operands);
-  const auto *binding = site.place.callDepth == 0
-                            ? model.resources.getBinding(site.node)
-                            : nullptr;
-  if (binding &&
-      std::cmp_less_equal(binding->bound_inputs_size(), arguments.size())) {
-    // An object that is bound N times is a variable with N components.
-    std::map<int, unsigned> totals, seen;
-    for (int id : binding->bound_inputs())
-      ++totals[id];
-    for (auto [id, argument] : llvm::zip(binding->bound_inputs(),
-                                         MutableArrayRef(arguments).take_back(
-                                             binding->bound_inputs_size()))) {
-      if (totals[id] == 1 || !Access(model, builder, site, argument))
-        continue;
-      Operation *handle = builder.clone(*argument.getDefiningOp());
-      handle->setAttr(kCaptureAttr, CaptureAttr::get(builder.getContext(),
-                                                     seen[id]++, totals[id]));
-      argument = handle->getResult(0);
-    }
-  }
+  const format::Function *callee = model.functions.lookup(getCallee("f"));
+  bool isBound =
+      site.place.callDepth == 0 && model.resources.getBinding(site.node);
+  if (callee &&
+      std::cmp_equal(callee->signature().input_arg_size(), arguments.size()) &&
+      failed(
+          identifyCaptures(model, builder, site, *callee, isBound, arguments)))
+    return failure();
   return call(getCallee("f"), arguments);
 }
 

@@ -32,6 +32,7 @@ public:
                             const format::Signature &signature);
   LogicalResult importInitializer();
   void restoreTables();
+  bool hasReplicas() { return model.tracing.countReplicas() > 1; }
 
 private:
   func::FuncOp importFunction(StringRef name, const Ports &inputs,
@@ -158,6 +159,7 @@ func::FuncOp ModuleImporter::importFunction(StringRef name, const Ports &inputs,
 
   // Accesses name their variables, so most handles have served their purpose.
   model.references.clear();
+  model.shards.clear();
   function.walk([](HandleOp handle) {
     if (handle.use_empty())
       handle.erase();
@@ -232,16 +234,21 @@ void ModuleImporter::restoreTables() {
   func::ReturnOp::create(builder, loc);
 }
 
+static std::set<std::string> listSignatures(const format::MetaGraph &meta) {
+  std::set<std::string> keys;
+  for (const auto &[key, signature] : meta.signature_def())
+    if (key != format::kInitSignature && key != "__saved_model_train_op")
+      keys.insert(key);
+  return keys;
+}
+
 /// Gives each wanted entry a signature in `meta`, and returns their keys.
 static llvm::Expected<std::set<std::string>>
 chooseEntries(format::MetaGraph &meta, const ImportOptions &options) {
   if (!options.outputs.empty())
     if (llvm::Error error = addGraphSignature(meta, options.outputs))
       return error;
-  std::set<std::string> offered;
-  for (const auto &[key, signature] : meta.signature_def())
-    if (key != format::kInitSignature && key != "__saved_model_train_op")
-      offered.insert(key);
+  std::set<std::string> offered = listSignatures(meta);
   std::set<std::string> wanted(options.entries.begin(), options.entries.end());
   if (wanted.empty() && !offered.empty())
     return offered;
@@ -294,6 +301,8 @@ OwningOpRef<ModuleOp> dv::importSavedModel(MLIRContext &context,
 
   OwningOpRef<ModuleOp> module = ModuleOp::create(nowhere);
   ModuleImporter importer(*file, *module);
+  if (options.withSiblings && importer.hasReplicas())
+    entries->merge(listSignatures(file->meta));
   for (const std::string &key : *entries)
     if (failed(importer.importEntry(key, file->meta.signature_def().at(key))))
       return nullptr;

@@ -1,6 +1,6 @@
 // Chooses how to import a node, and imports the ordinary ones.
 
-#include "Body.h"
+#include "Access.h"
 #include "dv/Dialect/Graph.h"
 
 using namespace mlir;
@@ -17,6 +17,41 @@ void importer::setPlacement(Operation *op, const Site &site) {
                 builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(peers)));
 }
 
+/// Gives a node that dv cannot see into handles of its own, which say for which
+/// replica it takes each variable.
+static FailureOr<Values> passHandles(Model &model, OpBuilder &builder,
+                                     const Site &site) {
+  Values operands = site.operands;
+  for (Value &operand : operands) {
+    Access access(model, builder, site, operand);
+    if (!access)
+      continue;
+    if (model.shards.contains(operand))
+      return emitError(site.loc)
+             << site.node.op() << " takes a shard of '"
+             << access.getVariable().getName()
+             << "', and dv keeps only the whole; use an ordinary variable";
+    auto handle = operand.getDefiningOp<HandleOp>();
+    auto own = HandleOp::create(builder, site.loc, access.getVariable());
+    addEvidence(model, site, handle, own);
+    operand = own;
+  }
+  return operands;
+}
+
+/// Takes out what a newer TensorFlow has added to one of its ops. Older ones
+/// ignore such attributes, and so does dv.
+static NamedAttrList takeNewerOptions(const Schema &schema,
+                                      NamedAttrList &options) {
+  NamedAttrList newer;
+  for (NamedAttribute option : options)
+    if (!schema.allowsAttribute(option.getName()))
+      newer.push_back(option);
+  for (NamedAttribute option : newer)
+    options.erase(option.getName());
+  return newer;
+}
+
 static FailureOr<Values> importGeneric(Model &model, OpBuilder &builder,
                                        const Site &site) {
   StringRef kind = site.node.op();
@@ -27,7 +62,7 @@ static FailureOr<Values> importGeneric(Model &model, OpBuilder &builder,
       });
   if (!attributes)
     return failure();
-  FailureOr<SmallVector<OutputSpec>> outputs = schema->listOutputs(attributes);
+  FailureOr<SmallVector<OutputSpec>> outputs = listOutputs(*schema, attributes);
   if (failed(outputs))
     return emitError(site.loc) << "the attributes of this " << kind
                                << " do not give its result types";
@@ -44,11 +79,17 @@ static FailureOr<Values> importGeneric(Model &model, OpBuilder &builder,
     for (NamedAttribute derived : schema->deriveAttributes(
              builder.getContext(), ValueRange(site.operands).getTypes(), types))
       options.erase(derived.getName());
+  NamedAttrList newer =
+      isOwn ? takeNewerOptions(*schema, options) : NamedAttrList();
+  FailureOr<Values> operands = passHandles(model, builder, site);
+  if (failed(operands))
+    return failure();
   auto op =
-      graph::NodeOp::create(builder, site.loc, types, kind, site.operands,
+      graph::NodeOp::create(builder, site.loc, types, kind, *operands,
                             options.getDictionary(builder.getContext()),
                             isOwn ? nullptr : builder.getStrArrayAttr(names));
-  setPlacement(op, site);
+  if (!newer.empty())
+    op->setAttr(kNewerOptionsAttr, newer.getDictionary(builder.getContext()));
   return Values(op.getResults());
 }
 
@@ -89,8 +130,8 @@ static bool isTransparent(const format::Node &node) {
       getFlowKind(node));
 }
 
-FailureOr<Values> importer::importOp(Model &model, OpBuilder &builder,
-                                     Site site) {
+static FailureOr<Values> emitNode(Model &model, OpBuilder &builder,
+                                  Site &site) {
   StringRef kind = site.node.op();
   const Schema *schema = model.findSchema(kind);
   if (!schema && !model.functions.contains(kind))
@@ -127,4 +168,18 @@ FailureOr<Values> importer::importOp(Model &model, OpBuilder &builder,
            << kind << " works on a reference, which dv cannot read; "
            << "save the model with resource variables";
   return importGeneric(model, builder, site);
+}
+
+FailureOr<Values> importer::importOp(Model &model, OpBuilder &builder,
+                                     Site site) {
+  Block *block = builder.getBlock();
+  Operation *previous = block->empty() ? nullptr : &block->back();
+  FailureOr<Values> results = emitNode(model, builder, site);
+  // One node can become several ops.
+  for (Operation *op = block->empty() ? nullptr : &block->back();
+       op != previous; op = op->getPrevNode())
+    if (!op->hasAttr(kDeviceAttr) && !isa<HandleOp>(op) &&
+        !op->hasTrait<OpTrait::ConstantLike>())
+      setPlacement(op, site);
+  return results;
 }

@@ -1,7 +1,7 @@
 // Spells out the fused optimizer ops as reads, arithmetic and writes, so that
 // every pass can see which variables they change.
 
-#include "Body.h"
+#include "Access.h"
 #include "Term.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -26,15 +26,14 @@ struct Update {
     if (rows)
       access.scatter(ScatterKind::Update, value.value, rows->value);
     else
-      access.create<AssignOp>(access.getVariable(), value.value);
+      access.assign(value.value);
     return value;
   }
   void descend(Term change) const {
     if (rows)
       variables[0].scatter(ScatterKind::Sub, change.value, rows->value);
     else
-      variables[0].create<AssignSubOp>(variables[0].getVariable(),
-                                       change.value);
+      variables[0].subtract(change.value);
   }
   /// Moves a slot toward `target` by the share `rate`.
   Term blend(size_t slot, Term target, Term rate) const {

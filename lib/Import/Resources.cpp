@@ -220,7 +220,66 @@ VariableOp Resources::getObject(int id, Location loc) {
   if (!saved.device().empty())
     variable->setAttr(kDeviceAttr,
                       StringAttr::get(loc.getContext(), saved.device()));
+  savedVariables[variable] = &saved;
   return variablesByObject[id] = variable;
+}
+
+Distribution Resources::getDistribution(VariableOp variable) const {
+  const format::Object::Variable *saved = savedVariables.lookup(variable);
+  if (!saved)
+    return Distribution::None;
+  if (saved->experimental_distributed_variable_components_size() > 1)
+    return Distribution::Expanded;
+  switch (saved->synchronization()) {
+  case format::VARIABLE_SYNCHRONIZATION_AUTO: return Distribution::None;
+  case format::VARIABLE_SYNCHRONIZATION_NONE: return Distribution::Sharded;
+  default: return Distribution::Possible;
+  }
+}
+
+CaptureAttr Resources::findComponent(const format::Node &node,
+                                     VariableOp variable) const {
+  // The name is "w" or "w/replica_1", with a suffix if it was taken.
+  StringRef name = getAttr(node, "shared_name").s();
+  if (getDistribution(variable) != Distribution::Expanded || name.empty())
+    return nullptr;
+  unsigned count = savedVariables.at(variable)
+                       ->experimental_distributed_variable_components_size();
+  StringRef last = name.rsplit('/').second;
+  unsigned index = 0;
+  if (last.consume_front("replica_"))
+    (void)last.consumeInteger(10, index);
+  if (index >= count)
+    return nullptr;
+  return CaptureAttr::get(variable.getContext(), index, count);
+}
+
+std::optional<Shard> Resources::findShard(const format::Node &node,
+                                          VariableOp variable) const {
+  TensorType whole = variable.getType();
+  if (getDistribution(variable) != Distribution::Sharded ||
+      !whole.hasStaticShape() || whole.getRank() == 0)
+    return std::nullopt;
+  auto countRows = [](const format::Node &handle) -> int64_t {
+    const format::Shape &shape = getAttr(handle, "shape").shape();
+    return shape.dim_size() == 0 ? -1 : shape.dim(0).size();
+  };
+  // The graph has the shards' handles in order, and then the whole one's.
+  int64_t total = whole.getDimSize(0);
+  int64_t rowsFromHere = 0;
+  bool isReached = false;
+  for (const format::Node &next : model.meta.graph_def().node()) {
+    isReached |= &next == &node;
+    if (!isReached || next.op() != "VarHandleOp")
+      continue;
+    int64_t rows = countRows(next);
+    if (rows == total && &next != &node)
+      return Shard{total - rowsFromHere, countRows(node)};
+    if (rows < 0 || rows == total || rows > total - rowsFromHere)
+      break;
+    rowsFromHere += rows;
+  }
+  return std::nullopt;
 }
 
 /// What TensorFlow's resource manager would know a node's resource by.

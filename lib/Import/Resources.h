@@ -10,6 +10,23 @@
 
 namespace dv::importer {
 
+/// What a variable's record says of the strategy that made it.
+enum class Distribution : uint8_t {
+  /// Nothing. Still, versions before 2.4 leave no mark on a mirrored variable.
+  None,
+  /// It has a synchronization, as every variable of a strategy does.
+  Possible,
+  /// The file names each of its components.
+  Expanded,
+  /// It is a ShardedVariable, whose shards are not replicas.
+  Sharded,
+};
+
+/// The rows of a ShardedVariable that one of its shards holds.
+struct Shard {
+  int64_t firstRow, rows;
+};
+
 /// Adds each to the module when it is first asked for, so that only the weights
 /// in use are read.
 class Resources {
@@ -18,6 +35,14 @@ public:
 
   /// For a VarHandleOp, VariableV2 or Variable node. Null after a diagnostic.
   VariableOp getVariable(const format::Node &node, mlir::Location loc);
+  Distribution getDistribution(VariableOp variable) const;
+  /// The component that a VarHandleOp of an expanded save names, or null.
+  CaptureAttr findComponent(const format::Node &node,
+                            VariableOp variable) const;
+  /// The shard that a VarHandleOp stands for, if it does.
+  std::optional<Shard> findShard(const format::Node &node,
+                                 VariableOp variable) const;
+
   /// For a node that makes a table. Null after a diagnostic.
   TableOp getTable(const format::Node &node, mlir::Location loc);
 
@@ -76,6 +101,7 @@ private:
   llvm::StringMap<std::string> assets;
 
   llvm::DenseMap<int, VariableOp> variablesByObject;
+  llvm::DenseMap<VariableOp, const format::Object::Variable *> savedVariables;
   llvm::StringMap<VariableOp> variablesByName;
   llvm::StringMap<TableOp> tablesByName;
   llvm::StringMap<AssetOp> assetsByFile;

@@ -1,29 +1,11 @@
 // Imports the nodes that make, read and write variables and tables.
 
-#include "Body.h"
+#include "Access.h"
 #include "Term.h"
 
 using namespace mlir;
 using namespace dv;
 using namespace dv::importer;
-
-Access::Access(Model &model, OpBuilder &builder, const Site &site, Value value)
-    : builder(builder), site(site), handle(value.getDefiningOp<HandleOp>()) {
-  if (handle)
-    variable = model.symbols.lookup<VariableOp>(handle.getResource());
-}
-
-void Access::annotate(Operation *op) const {
-  setPlacement(op, site);
-  // In a TPU cluster, one packed handle stands for every replica's component.
-  if (Attribute capture = handle->getAttr(kCaptureAttr))
-    op->setAttr(kCaptureAttr, capture);
-  else if (site.place.replica)
-    op->setAttr(kCaptureAttr, site.place.replica);
-  if (site.place.updateScope)
-    op->setAttr(kUpdateScopeAttr,
-                builder.getI64IntegerAttr(*site.place.updateScope));
-}
 
 static Value createScalar(OpBuilder &builder, Location loc, rt::DType dtype,
                           double value) {
@@ -55,7 +37,13 @@ static Handled importHandle(Model &model, OpBuilder &builder,
   }
   if (!symbol)
     return FailureOr<Values>(failure());
-  Value handle = HandleOp::create(builder, site.loc, symbol);
+  auto handle = HandleOp::create(builder, site.loc, symbol);
+  if (auto variable = dyn_cast<VariableOp>(symbol)) {
+    handle.setCaptureAttr(model.resources.findComponent(site.node, variable));
+    if (std::optional<Shard> shard =
+            model.resources.findShard(site.node, variable))
+      model.shards[handle] = *shard;
+  }
   if (isReference)
     model.references.insert(handle);
   return Values{handle};
@@ -76,7 +64,7 @@ static Value readAndSkip(OpBuilder &builder, const Access &access,
                    .cast(builder.getI64Type());
   Term skipped = state.apply("TensorScatterAdd", {state.like({0, 1}, {2, 1}),
                                                   step.apply("Pack", carry)});
-  access.create<AssignOp>(access.getVariable(), skipped.value);
+  access.assign(skipped.value);
   return state.value;
 }
 
@@ -123,23 +111,21 @@ static Handled importWrite(OpBuilder &builder, const Site &site,
   StringRef kind = site.node.op();
   bool isResource =
       kind.consume_front("Resource") || kind.consume_back("VariableOp");
-  VariableOp variable = access.getVariable();
   ArrayRef<Value> operands = site.operands;
   std::optional<ScatterKind> scatter =
       symbolizeScatterKind(kind.substr(strlen("Scatter")).lower());
   if (kind == "Assign" && operands.size() == 2) {
-    access.create<AssignOp>(variable, operands[1]);
+    access.assign(operands[1]);
   } else if (kind == "AssignAdd" && operands.size() == 2) {
-    access.create<AssignAddOp>(variable, operands[1]);
+    access.add(operands[1]);
   } else if (kind == "AssignSub" && operands.size() == 2) {
-    access.create<AssignSubOp>(variable, operands[1]);
+    access.subtract(operands[1]);
   } else if (kind.starts_with("Scatter") && scatter && operands.size() == 3) {
     access.scatter(*scatter, operands[2], operands[1]);
   } else if (kind.consume_front("ScatterNd") &&
              symbolizeScatterKind(kind.lower()) && operands.size() == 3) {
     Term old{&builder, access.read()};
-    access.create<AssignOp>(
-        variable, old.apply(("TensorScatter" + kind).str(),
+    access.assign(old.apply(("TensorScatter" + kind).str(),
                             {{&builder, operands[1]}, {&builder, operands[2]}})
                       .value);
   } else if (kind == "StridedSliceAssign" && operands.size() == 5) {
@@ -147,9 +133,8 @@ static Handled importWrite(OpBuilder &builder, const Site &site,
     for (const auto &[name, attr] : site.node.attr())
       if (name.ends_with("_mask") && attr.i() != 0)
         masks.append(name, builder.getI64IntegerAttr(attr.i()));
-    access.create<AssignSliceOp>(
-        variable.getRef(), operands[4], operands[1], operands[2], operands[3],
-        masks.getDictionary(builder.getContext()), nullptr);
+    access.assignSlice(operands[4], operands.slice(1, 3),
+                       masks.getDictionary(builder.getContext()));
   } else {
     return std::nullopt;
   }

@@ -2,6 +2,7 @@
 
 #include "dv/Ops/Lowering.h"
 
+#include "dv/Dialect/Evidence.h"
 #include "dv/Dialect/Graph.h"
 #include "dv/Ops/Data.h"
 #include "dv/Ops/Rule.h"
@@ -35,7 +36,7 @@ bool Lowering::isSupported(Operation *op) {
   if (auto node = dyn_cast<graph::NodeOp>(op))
     return findRule(node.getKind());
   if (auto access = dyn_cast<AccessOpInterface>(op))
-    return !access.getComponentAttr() && !op->hasAttr(kCaptureAttr);
+    return !access.getComponentAttr() && !hasEvidence(op);
   return isa<ConstantOp, HandleOp, graph::TruthOp, tensor::CastOp, scf::IfOp,
              scf::WhileOp, scf::YieldOp, scf::ConditionOp, func::ReturnOp>(op);
 }

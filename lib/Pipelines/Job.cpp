@@ -46,8 +46,17 @@ void Job::protectInput() const {
              "': that would replace the model being read");
 }
 
+/// Each entry is a StableHLO module of its own, and --no-freeze is how a user
+/// lets them pass state to each other.
+static bool sharesState(const Job &job) {
+  return job.compile.target == Target::StableHlo && !job.pipeline.freeze &&
+         job.pipeline.replicas == 1;
+}
+
 OwningOpRef<ModuleOp> Job::load(MLIRContext &context) const {
-  OwningOpRef<ModuleOp> module = loadModel(context, model, import);
+  ImportOptions options = import;
+  options.withSiblings = sharesState(*this);
+  OwningOpRef<ModuleOp> module = loadModel(context, model, options);
   if (!module)
     return nullptr;
   for (const auto &[name, shape] : inputShapes)
@@ -63,6 +72,7 @@ LogicalResult Job::clean(ModuleOp module) const {
   PipelineOptions options = pipeline;
   bool isStableHlo = compile.target == Target::StableHlo;
   options.keepOneReplica = isStableHlo;
+  options.sharesState = sharesState(*this);
   // StableHLO holds one entry, and the others must not keep its weights from
   // freezing.
   if (isStableHlo && options.entries.empty() &&

@@ -7,7 +7,8 @@
 #include "dv/Dialect/Core.h"
 #include "dv/Dialect/Graph.h"
 #include "dv/Dialect/Plan.h"
-#include "dv/Ops/Schema.h"
+#include "dv/Ops/Nodes.h"
+#include "dv/Repair/Passes.h"
 #include "dv/Transforms/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -23,31 +24,38 @@ using namespace dv;
 void dv::buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   SmallVector<std::string> entries(options.entries.begin(),
                                    options.entries.end());
-  // Only the devices and captures tell saved replicas apart, so this is first.
+  bool keepsOneReplica = options.keepOneReplica && options.replicas > 1;
+  if (!options.sharesState)
+    passes.addPass(createPrunePass({entries}));
+  // It needs the devices, and the nodes as TensorFlow ordered them.
   passes.addPass(createRecoverReplicasPass());
-  passes.addPass(createPrunePass({entries}));
   passes.addPass(createJoinPartitionsPass());
   // A call takes its caller's context. Canonicalizing would reshape loops into
   // forms that a SavedModel cannot hold.
   passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
-  if (options.replicas > 1) {
-    // Shapes say which tensors are batches.
-    passes.addPass(createFoldCapturesPass({.freeze = false}));
+  if (options.replicas > 1)
     passes.addPass(createDistributeEntriesPass());
-  }
   passes.addPass(createCheckReplicasPass());
-  passes.addPass(options.keepOneReplica && options.replicas > 1
+
+  // Separate replicas each need a component, whether or not a call can tell.
+  if (!keepsOneReplica)
+    passes.addPass(createMergeComponentsPass());
+  passes.addPass(createResolveReadsPass());
+  passes.addPass(keepsOneReplica
                      ? createKeepOneReplicaPass({options.replicas})
                      : createExpandReplicasPass({options.replicas}));
-  passes.addPass(createResolveReadsPass());
+  // The client's dialect shows in ops that may turn out to be dead.
+  passes.addPass(createSpellArithmeticPass({options.arithmetic}));
+
   passes.addPass(createStripDevicesPass());
   // Dead components and dropped writes go first, or they would keep variables
   // from freezing.
-  passes.addPass(createPrunePass({{}, options.dropUnreadState}));
+  passes.addPass(createPrunePass({entries, options.dropUnreadState}));
   passes.addPass(createFoldCapturesPass({options.freeze}));
-  // It needs shapes, and leaves new ops whose shapes and weights will fold.
   passes.addPass(createMakePortablePass());
-  passes.addPass(createFoldCapturesPass({options.freeze}));
+  passes.addPass(createRefineShapesPass());
+  // Replicas often compute the same thing.
+  passes.addPass(createCSEPass());
   passes.addPass(createPlaceHostPass());
 }
 
@@ -61,6 +69,7 @@ void dv::registerDialects(DialectRegistry &registry) {
                   scf::SCFDialect, tensor::TensorDialect>();
   func::registerInlinerExtension(registry);
   registerNodeInterfaces(registry);
+  registerGraphInference(registry);
   registerCodegenDialects(registry);
 }
 
@@ -77,11 +86,16 @@ struct TextualOptions : PassPipelineOptions<TextualOptions> {
   Option<bool> dropUnreadState{
       *this, "drop-unread-state",
       llvm::cl::desc("Remove writes that no kept output can observe")};
+  Option<std::string> arithmetic{
+      *this, "arithmetic",
+      llvm::cl::desc("The dialect of new arithmetic: graph, upstream or "
+                     "stablehlo; by default, the module's own")};
 };
 } // namespace
 
 void dv::registerPasses() {
   registerTransformsPasses();
+  registerRepairPasses();
   registerConversionPasses();
   PassPipelineRegistration<TextualOptions>(
       "dv-pipeline", "Repair, collapse, strip, freeze and place a model",
@@ -89,6 +103,8 @@ void dv::registerPasses() {
         buildPipeline(passes, {{text.entries.begin(), text.entries.end()},
                                text.replicas,
                                text.freeze,
-                               text.dropUnreadState});
+                               text.dropUnreadState,
+                               /*keepOneReplica=*/false,
+                               text.arithmetic});
       });
 }

@@ -14,20 +14,31 @@ using namespace dv;
 static bool canDiverge(AccessOpInterface write, VariableOp variable,
                        const Uniformity &uniformity) {
   IntegerAttr component = write.getComponentAttr();
-  if (variable.isOnRead() || (component && component.getInt() != kOwnComponent))
+  if (variable.isOnRead() || !variable.hasComponents() ||
+      (component && component.getInt() != kOwnComponent))
     return false;
-  bool aggregates = getEnclosingContext(write) == Context::Replica &&
-                    !component &&
-                    variable.getAggregation() != Aggregation::None;
-  return !aggregates && !uniformity.isUniform(write);
+  return !isAggregating(write, variable) && !uniformity.isUniform(write);
 }
 
 static bool losesCounts(AccessOpInterface write, VariableOp variable) {
   return isa<AssignOp>(write) && !write.getComponentAttr() &&
-         variable.isOnRead() && variable.getAggregation() == Aggregation::Sum &&
+         variable.hasComponents() &&
+         variable.getReadReduction() == Reduction::Sum &&
          variable.getType().getElementType().isInteger() &&
          getEnclosingContext(write) == Context::CrossReplica &&
          !matchPattern(write->getOperand(0), m_Zero());
+}
+
+static void warnOfDivergence(Operation *write, VariableOp variable) {
+  emitWarning(write->getLoc())
+      << "the mirrors of '" << variable.getName()
+      << "' can diverge here, and reads across "
+      << "replicas see only the first; aggregate the value first (W1)";
+}
+
+static bool isInSavedStep(Operation *op) {
+  auto scope = op->getParentOfType<ScopeOp>();
+  return scope && scope.getReplicas();
 }
 
 namespace {
@@ -40,17 +51,19 @@ struct CheckReplicas : dv::impl::CheckReplicasPassBase<CheckReplicas> {
       auto variable = symbols.lookup<VariableOp>(getResourceName(access));
       if (!mayWrite(access) || getEnclosingContext(access) == Context::Plain)
         return;
-      if (canDiverge(access, variable, uniformity))
-        emitWarning(access.getLoc())
-            << "the mirrors of '" << variable.getName()
-            << "' can diverge here, and reads across "
-            << "replicas see only the first; aggregate the value first (W1)";
+      if (!isInSavedStep(access) && canDiverge(access, variable, uniformity))
+        warnOfDivergence(access, variable);
       if (losesCounts(access, variable))
         emitWarning(access.getLoc())
             << "the integer sum '" << variable.getName()
             << "' loses the remainder when this "
             << "value is divided among the replicas; use a float (W2)";
     });
+    // A saved step repeats its writes, so it gets one warning for a variable.
+    for (auto [variable, write] : findDivergent(getOperation()))
+      if (!variable.isOnRead() && variable.hasComponents() &&
+          isa<AccessOpInterface>(write) && isInSavedStep(write))
+        warnOfDivergence(write, variable);
     markAllAnalysesPreserved();
   }
 };

@@ -1,6 +1,8 @@
 // --dv-distribute-entries
 
 #include "Support.h"
+#include "dv/Dialect/Evidence.h"
+#include "dv/Dialect/Inference.h"
 
 namespace dv {
 #define GEN_PASS_DEF_DISTRIBUTEENTRIESPASS
@@ -26,7 +28,7 @@ static LogicalResult checkDistributable(func::FuncOp function,
   return failure(
       function
           .walk([&](AccessOpInterface access) -> WalkResult {
-            if (!access->hasAttr(kCaptureAttr) &&
+            if (!hasEvidence(access) &&
                 !symbols.lookup(getResourceName(access))->hasAttr(kScratchAttr))
               return WalkResult::advance();
             return emitError(function.getLoc(),
@@ -41,7 +43,6 @@ static void distribute(func::FuncOp function) {
   Block &outer = function.front();
   Block *body = outer.splitBlock(outer.begin());
   OpBuilder builder = OpBuilder::atBlockEnd(body);
-  Arithmetic math(builder, loc);
 
   // Every result leaves with a leading axis to gather along.
   Values results(body->back().getOperands());
@@ -51,8 +52,7 @@ static void distribute(func::FuncOp function) {
     auto type = cast<RankedTensorType>(result.getType());
     if (!isBatch(type)) {
       type = RankedTensorType::Builder(type).insertDim(ShapedType::kDynamic, 0);
-      result = graph::castTo(
-          builder, math.apply("ExpandDims", {result, math.int32(0)}), type);
+      result = StackOp::create(builder, loc, type, result);
     }
     gathered.push_back(type);
     perReplica.push_back(PerReplicaType::get(type));
@@ -92,6 +92,8 @@ struct DistributeEntries
     ModuleOp module = getOperation();
     if (hasContexts(module))
       return;
+    // Shapes say which tensors are batches.
+    refineShapes(module);
     SymbolTable symbols(module);
     SetVector<func::FuncOp> functions;
     for (EntryOp entry : module.getOps<EntryOp>())

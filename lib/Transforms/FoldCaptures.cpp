@@ -1,14 +1,21 @@
-// --dv-fold-captures
+// --dv-fold-captures: variables that nothing writes become constants.
+//
+// A frozen flag decides a branch. The branch that goes may hold the only write
+// of another variable, which can then freeze too, so the steps repeat:
+//
+//   %flag = dv.read @training       // false, and never written
+//   scf.if %flag {
+//     dv.assign @mean, %x      =>
+//   }
+//   %m = dv.read @mean                %m = dv.constant dense<3.0>
 
 #include "Support.h"
-#include "dv/Dialect/Plan.h"
-#include "dv/Ops/Data.h"
-#include "dv/Ops/Lowering.h"
+#include "dv/Dialect/Evidence.h"
+#include "dv/Dialect/Inference.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/Dominance.h"
-#include "mlir/Transforms/CSE.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
 
 namespace dv {
 #define GEN_PASS_DEF_FOLDCAPTURESPASS
@@ -17,47 +24,6 @@ namespace dv {
 
 using namespace mlir;
 using namespace dv;
-
-/// Whether `exact` says all that `loose` does about a shape.
-static bool refines(Type exact, Type loose) {
-  return isa<UnrankedTensorType>(loose) ||
-         tensor::preservesStaticInformation(loose, exact);
-}
-
-/// What a graph can say of a lowered value. Boxes exist only in `core`.
-static Type unbox(Type lowered, Type declared) {
-  auto tensor = dyn_cast<TensorType>(lowered);
-  return tensor ? tensor.clone(cast<TensorType>(declared).getElementType())
-                : lowered;
-}
-
-/// The uses of `value` by ops that insist on its exact type.
-static SmallVector<OpOperand *> findStrictUses(Value value) {
-  SmallVector<OpOperand *> uses;
-  for (OpOperand &use : value.getUses())
-    if (!isa<graph::NodeOp, graph::TruthOp, AccessOpInterface>(use.getOwner()))
-      uses.push_back(&use);
-  return uses;
-}
-
-/// Gives the users of `old` a value that may have a more exact type.
-static void refineUses(Value old, Value value, Type type) {
-  Type expected = old.getType();
-  SmallVector<OpOperand *> strict = findStrictUses(old);
-  value.setType(type);
-  if (old != value)
-    old.replaceAllUsesWith(value);
-  for (OpOperand *use : strict) {
-    OpBuilder builder(use->getOwner());
-    auto cast = dyn_cast<tensor::CastOp>(use->getOwner());
-    if (!cast || !tensor::CastOp::areCastCompatible(type, cast.getType()))
-      use->set(graph::castTo(builder, value, expected));
-  }
-}
-
-static void replaceUses(Value old, Value value) {
-  refineUses(old, value, value.getType());
-}
 
 /// Makes the constants that are assigned at load, before anything could see the
 /// old values, the variables' initial values.
@@ -90,7 +56,7 @@ static bool freezeVariables(ModuleOp module) {
   module.walk([&](Operation *op) {
     // In a context or a saved replica, a read need not give the stored value.
     if (StringAttr name = getResourceName(op);
-        name && (mayWrite(op) || op->hasAttr(kCaptureAttr) ||
+        name && (mayWrite(op) || hasEvidence(op) ||
                  getEnclosingContext(op) != Context::Plain))
       state.insert(name);
     else if (name)
@@ -108,145 +74,81 @@ static bool freezeVariables(ModuleOp module) {
     if (!constant) {
       // At the first use, but outside any branch, so that it serves them all.
       Operation *user = body->front().findAncestorOpInBlock(*read);
-      OpBuilder builder(user ? user : &body->front().front());
-      constant = ConstantOp::create(builder, variable.getLoc(),
+      OpBuilder outside(user ? user : &body->front().front());
+      constant = ConstantOp::create(outside, variable.getLoc(),
                                     variable.getInitialAttr());
     }
-    replaceUses(read, constant);
+    OpBuilder builder(read);
+    replaceWithCast(builder, read, constant);
     read.erase();
   }
   return !constants.empty();
 }
 
-namespace {
+/// For each operand its value, if that is a constant, and otherwise null.
+static SmallVector<Attribute> getConstantOperands(Operation *op) {
+  SmallVector<Attribute> constants(op->getNumOperands());
+  for (auto [operand, constant] : llvm::zip(op->getOperands(), constants))
+    matchPattern(operand, m_Constant(&constant));
+  return constants;
+}
 
-/// Writes what a lenient lowering learned back into the function.
-class Folder {
-public:
-  Folder(func::FuncOp function, SymbolTable &symbols)
-      : function(function),
-        lowering(function, symbols, Lowering::Mode::Lenient) {}
-
-  void run(bool mayRefineResults) {
-    SmallVector<Type> resultTypes;
-    for (Value result : function.front().back().getOperands())
-      resultTypes.push_back(
-          unbox(lowering.lookup(result).getType(), result.getType()));
-    // Deciding comes first, because the lowering knows only the original
-    // values.
-    plan(function.front());
-    for (const Change &change : changes)
-      apply(change);
-    for (auto [branch, taken] : branches)
-      inlineBranch(branch, taken);
-    if (mayRefineResults)
-      refineResults(resultTypes);
+/// Folds an op by its own folder, if its operands are constants or one is a
+/// constant flag. Other simplifications are left to the client.
+static void foldOp(Operation *op) {
+  SmallVector<Attribute> constants = getConstantOperands(op);
+  bool hasFlag = llvm::any_of(op->getOpOperands(), [&](OpOperand &operand) {
+    return constants[operand.getOperandNumber()] &&
+           getElementTypeOrSelf(operand.get()).isInteger(1);
+  });
+  bool isConstant =
+      !constants.empty() && !llvm::is_contained(constants, nullptr);
+  if (!hasFlag && !isConstant)
+    return;
+  OpBuilder builder(op);
+  Values results;
+  if (succeeded(builder.tryFold(op, results)) && !results.empty()) {
+    op->replaceAllUsesWith(results);
+    op->erase();
   }
+}
 
-private:
-  /// A result becomes a constant, or an operand, or else gets a new type.
-  struct Change {
-    OpResult result;
-    rt::Tensor constant;
-    OpOperand *operand = nullptr;
-    Type type;
-  };
-
-  void plan(Block &block) {
-    for (Operation &op : block) {
-      auto branch = dyn_cast<scf::IfOp>(op);
-      std::optional<bool> truth =
-          branch ? lowering.getTruth(branch.getCondition()) : std::nullopt;
-      if (truth)
-        branches.emplace_back(branch, *truth);
-      for (Region &region : op.getRegions())
-        if (isa<scf::IfOp, scf::WhileOp>(op) && !region.empty() &&
-            (!truth || *truth == (region.getRegionNumber() == 0)))
-          plan(region.front());
-      if (isa<graph::NodeOp, tensor::CastOp>(op))
-        for (OpResult result : op.getResults())
-          plan(result);
-    }
+/// Replaces a branch by the region that its constant operands select.
+static void foldBranch(RegionBranchOpInterface branch) {
+  if (branch.hasLoop())
+    return;
+  SmallVector<RegionSuccessor> successors;
+  branch.getEntrySuccessorRegions(getConstantOperands(branch), successors);
+  if (successors.size() != 1 || branch->getNumOperands() == 0)
+    return;
+  Region *taken = successors[0].getSuccessor();
+  if (!taken) {
+    if (branch->use_empty())
+      branch.erase();
+    return;
   }
+  if (!taken->hasOneBlock() || taken->getNumArguments() != 0)
+    return;
+  Operation *yield = taken->front().getTerminator();
+  if (!yield->hasTrait<OpTrait::ReturnLike>() ||
+      yield->getOperandTypes() != branch->getResultTypes())
+    return;
+  moveBodyBefore(taken->front(), branch);
+  branch->replaceAllUsesWith(yield->getOperands());
+  branch.erase();
+}
 
-  void plan(OpResult result) {
-    Operation *op = result.getOwner();
-    Value lowered = lowering.lookup(result);
-    if (!lowered)
-      return;
-    Change change{result};
-    if (isMemoryEffectFree(op) && lowering.isUnchecked(op)) {
-      for (OpOperand &operand : op->getOpOperands())
-        if (lowering.lookup(operand.get()) == lowered)
-          change.operand = &operand;
-      if (!change.operand)
-        change.constant = lowering.getConstant(result);
-    }
-    if (Type type = unbox(lowered.getType(), result.getType());
-        isa<graph::NodeOp>(op) && refines(type, result.getType()))
-      change.type = type;
-    changes.push_back(change);
-  }
-
-  static void apply(const Change &change) {
-    OpResult result = change.result;
-    OpBuilder builder(result.getOwner());
-    if (change.operand)
-      replaceUses(result, change.operand->get());
-    else if (change.constant)
-      replaceUses(result, ConstantOp::create(builder, result.getLoc(),
-                                             toAttribute(builder.getContext(),
-                                                         change.constant)));
-    else if (change.type && change.type != result.getType())
-      refineUses(result, result, change.type);
-  }
-
-  static void inlineBranch(scf::IfOp branch, bool truth) {
-    Region &taken = branch->getRegion(truth ? 0 : 1);
-    if (!taken.empty()) {
-      Operation *yield = &taken.front().back();
-      branch->getBlock()->getOperations().splice(branch->getIterator(),
-                                                 taken.front().getOperations());
-      for (auto [result, value] :
-           llvm::zip(branch.getResults(), yield->getOperands()))
-        replaceUses(result, skipWidening(value));
-      yield->erase();
-    }
-    branch.erase();
-  }
-
-  static Value skipWidening(Value value) {
-    while (auto cast = value.getDefiningOp<tensor::CastOp>()) {
-      if (!refines(cast.getSource().getType(), cast.getType()))
-        break;
-      value = cast.getSource();
-    }
-    return value;
-  }
-
-  void refineResults(MutableArrayRef<Type> types) {
-    Operation *exit = &function.front().back();
-    OpBuilder builder(exit);
-    for (auto [operand, type] : llvm::zip(exit->getOpOperands(), types)) {
-      if (isa<TensorType>(type) && refines(type, operand.get().getType()))
-        operand.set(graph::castTo(builder, skipWidening(operand.get()), type));
-      type = operand.get().getType();
-      if (isa<RankedTensorType>(type))
-        function.removeResultAttr(
-            operand.getOperandNumber(),
-            StringAttr::get(type.getContext(), kDeclaredTypeAttr));
-    }
-    function.setType(
-        builder.getFunctionType(function.getArgumentTypes(), types));
-  }
-
-  func::FuncOp function;
-  Lowering lowering;
-  SmallVector<Change> changes;
-  SmallVector<std::pair<scf::IfOp, bool>> branches;
-};
-
-} // namespace
+static void foldConstants(ModuleOp module) {
+  for (const InferenceInterface &dialect :
+       InferenceInterfaces(module.getContext()))
+    dialect.foldConstants(module);
+  module.walk([](Operation *op) {
+    if (auto branch = dyn_cast<RegionBranchOpInterface>(op))
+      foldBranch(branch);
+    else if (op->getNumRegions() == 0)
+      foldOp(op);
+  });
+}
 
 /// Erases each `dv.assign` of the value that the variable is known to hold.
 static void eraseSelfAssignments(Block *block) {
@@ -255,13 +157,13 @@ static void eraseSelfAssignments(Block *block) {
     StringAttr name = getResourceName(&op);
     if (isMemoryEffectFree(&op))
       continue;
-    if (!name || op.hasAttr(kCaptureAttr) ||
-        getEnclosingContext(&op) != Context::Plain)
+    if (!name || hasEvidence(&op) || getEnclosingContext(&op) != Context::Plain)
       current.clear();
     else if (isa<ReadOp>(op))
       current[name].push_back(op.getResult(0));
     else if (isa<AssignOp>(op) &&
-             llvm::is_contained(current[name], op.getOperand(0)))
+             llvm::is_contained(current[name],
+                                graph::skipIdentities(op.getOperand(0))))
       op.erase();
     else
       current.erase(name);
@@ -278,25 +180,13 @@ struct FoldCaptures : dv::impl::FoldCapturesPassBase<FoldCaptures> {
     if (freeze)
       freezeVariables(module);
     do {
-      SymbolTable symbols(module);
-      DenseSet<Attribute> called;
-      module.walk([&](func::CallOp call) {
-        called.insert(call.getCalleeAttr().getAttr());
-      });
-      for (func::FuncOp function : module.getOps<func::FuncOp>())
-        if (function.getBody().hasOneBlock())
-          Folder(function, symbols)
-              .run(!called.contains(function.getSymNameAttr()));
+      foldConstants(module);
       module.walk([](Block *block) { eraseSelfAssignments(block); });
       eraseDeadCode(module);
     } while (freeze && freezeVariables(module));
-
-    // Repaired replicas often compute the same thing. In a context, merging
-    // could make a merge call use one replica's value.
-    IRRewriter rewriter(&getContext());
-    DominanceInfo dominance;
-    if (!hasContexts(module))
-      eliminateCommonSubExpressions(rewriter, dominance, module);
+    // Scripts have long used this option to get shapes alone.
+    if (!freeze)
+      refineShapes(module);
   }
 };
 

@@ -1,13 +1,16 @@
-// --dv-keep-one-replica
+// --dv-keep-one-replica: leaves the program that each replica runs by itself.
 //
-// A per-replica value or a variable becomes this replica's part. Code outside
-// the replicas runs on all of them, and gives the same values on each. The
-// tables in docs/dialect.md are the specification, as for Components.cpp.
+// A per-replica value or a variable becomes this replica's part. Code across
+// the replicas runs on all of them, and gives the same values on each:
+//
+//   %ys = dv.run(%x = %xs) {
+//     %y = f(%x)                        %y = f(%x)
+//     dv.yield %y                  =>
+//   }
+//   %s = dv.reduce sum %ys              %s = dv.peer_sum %y of 4
 
-#include "Components.h"
-
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/TypeUtilities.h"
+#include "Replicas.h"
+#include "dv/Analysis/Uniformity.h"
 
 namespace dv {
 #define GEN_PASS_DEF_KEEPONEREPLICAPASS
@@ -19,291 +22,243 @@ using namespace dv;
 
 namespace {
 
-/// Emits collectives before an op.
+/// Emits, before an op, what this replica needs from the others.
 class Exchange {
 public:
   Exchange(Operation *op, unsigned count)
-      : builder(op), math(builder, op->getLoc()), loc(op->getLoc()),
-        count(count) {}
+      : builder(op), loc(op->getLoc()), count(count) {}
 
-  Value getId() { return emit("dv.ReplicaId", {}, builder.getI32Type()); }
-  Value takeShare(Value batch) {
-    return emit("dv.TakeShare", {batch, getId()}, getElementTypeOrSelf(batch));
-  }
-  Value gather(Value x, int64_t axis) {
-    return emit("dv.AllGather", x, getElementTypeOrSelf(x), axis);
-  }
-  Value reduce(Reduction reduction, Value x) {
-    return math.divide(emit("dv.AllSum", x, getElementTypeOrSelf(x)),
-                       reduction == Reduction::Mean ? count : 1);
-  }
-  Value takeFrom(Value x, int64_t replica) {
-    return pick(gather(math.apply("ExpandDims", {x, math.int32(0)}), 0),
-                math.int32(replica));
-  }
-  Value pick(Value rows, Value row) {
-    return math.apply("GatherV2", {rows, row, math.int32(0)});
+  Value gather(Value value, int64_t axis) {
+    Type type = getJoinedType(value.getType(), axis, count);
+    return PeerGatherOp::create(builder, loc, type, value, axis, count);
   }
 
-  /// Moves `op` into a branch that only one replica takes.
-  void confine(Operation *op, int64_t replica) {
-    Value isOwn = math.apply("Equal", {getId(), math.int32(replica)},
-                             builder.getI1Type());
-    auto branch = scf::IfOp::create(
-        builder, loc,
-        graph::TruthOp::create(builder, loc, builder.getI1Type(), isOwn),
-        false);
-    op->moveBefore(branch.thenYield());
+  /// This replica's part of a `dv.reduce` or a `dv.all_reduce`.
+  template <typename Op>
+  Value reduce(Op op) {
+    Value part = convertForReduction(builder, op->getOperand(0), op.getType());
+    if (op.getAxis())
+      return ReduceAxisOp::create(builder, loc, op.getType(), op.getReduction(),
+                                  gather(part, *op.getAxis()), *op.getAxis());
+    Value total = PeerSumOp::create(builder, loc, part, count);
+    if (op.getReduction() == Reduction::Sum)
+      return total;
+    return DivideOp::create(builder, loc, total, count);
+  }
+
+  /// The `value` that another replica has.
+  Value takeFrom(Value value, int64_t replica) {
+    return PickOp::create(builder, loc, value.getType(),
+                          gather(stack(value, value.getType()), 0),
+                          number(replica));
+  }
+
+  /// `values[k]`, where k is this replica's number.
+  Value select(ValueRange values, Type type) {
+    return PickOp::create(builder, loc, type, stack(values, type), getId());
+  }
+
+  Value getId() { return PeerIdOp::create(builder, loc, getNumberType()); }
+  Value number(int64_t value) {
+    return ConstantOp::create(builder, loc, getSplat(getNumberType(), value));
   }
 
   OpBuilder builder;
-  Arithmetic math;
   Location loc;
   unsigned count;
 
 private:
-  Value emit(StringRef kind, ValueRange operands, Type element,
-             int64_t axis = 0) {
-    return graph::createNode(builder, loc, kind,
-                             UnrankedTensorType::get(element), operands,
-                             {{"axis", builder.getI64IntegerAttr(axis)},
-                              {"replicas", builder.getI64IntegerAttr(count)}});
+  RankedTensorType getNumberType() {
+    return RankedTensorType::get({}, builder.getI32Type());
+  }
+
+  Value stack(ValueRange values, Type type) {
+    if (auto ranked = dyn_cast<RankedTensorType>(type))
+      type = RankedTensorType::Builder(ranked).insertDim(std::ssize(values), 0);
+    return StackOp::create(builder, loc, type, values);
   }
 };
 
-class Localizer {
-public:
-  Localizer(ModuleOp module, unsigned count)
-      : module(module), symbols(module), count(count) {}
+} // namespace
 
-  LogicalResult run() {
-    SmallVector<std::pair<Operation *, Context>> ops;
-    module.walk(
-        [&](Operation *op) { ops.emplace_back(op, getEnclosingContext(op)); });
-    for (auto [op, context] : ops)
-      if (failed(survey(op, context)))
-        return failure();
-    for (auto [op, context] : ops) {
-      auto access = dyn_cast<AccessOpInterface>(op);
-      if (failed(access ? localize(access, context) : localize(op)))
-        return failure();
-    }
-    for (VariableOp variable : distributed)
-      if (failed(makeComponent(variable, count)))
-        return failure();
-    return success();
-  }
+/// Every replica is loaded with the same state, but a saved sum starts as its
+/// value and zeros. So the value waits in a variable of its own, and the first
+/// call moves it to component 0.
+static void startFromStoredSum(VariableOp variable, SymbolTable &symbols) {
+  TypedAttr stored = variable.getInitialAttr();
+  TypedAttr zeros = getSplat(cast<ShapedType>(stored.getType()), 0);
+  if (stored == zeros)
+    return;
+  Location loc = variable.getLoc();
+  VariableOp pending = addVariable(symbols, loc, variable.getName() + "/stored",
+                                   stored.getType(), stored);
+  pending->moveAfter(variable);
+  pending.setStorage(Storage::Identical);
+  variable.setInitialAttr(zeros);
+  symbols.getOp()->walk([&](ScopeOp scope) {
+    WalkResult search = scope.walk([&](AccessOpInterface access) {
+      if (access.getVariableAttr() == variable.getRef())
+        return WalkResult::interrupt();
+      return WalkResult::advance();
+    });
+    if (!search.wasInterrupted())
+      return;
+    auto builder = OpBuilder::atBlockBegin(scope.getBody());
+    Value value = ReadOp::create(builder, loc, pending);
+    setComponent(AssignAddOp::create(builder, loc, variable, value), 0);
+    AssignOp::create(builder, loc, pending,
+                     ConstantOp::create(builder, loc, zeros));
+  });
+}
 
-private:
-  static bool isSum(VariableOp variable) {
-    return variable.isOnRead() && variable.getAggregation() == Aggregation::Sum;
-  }
-
-  static bool aggregates(AccessOpInterface access, VariableOp variable,
-                         Context context) {
-    return context == Context::Replica && mayWrite(access) &&
-           !access.getComponentAttr() && !variable.isOnRead() &&
-           variable.getAggregation() != Aggregation::None;
-  }
-
-  /// Notes how variables are used, and drops the per-replica types.
-  LogicalResult survey(Operation *op, Context context) {
-    auto isPerReplica = llvm::IsaPred<PerReplicaType>;
-    if (context != Context::Plain && isa<CallOpInterface, HandleOp>(op))
-      return op->emitError(
-          "is inside a context, and hides its variables from the replicas; "
-          "run --inline first, or use one replica");
-    if (auto variable = dyn_cast_if_present<VariableOp>(
-            isa<AccessOpInterface>(op) ? symbols.lookup(getResourceName(op))
-                                       : nullptr);
-        variable && context != Context::Plain) {
-      distributed.insert(variable);
-      if (mayWrite(op) &&
-          !aggregates(cast<AccessOpInterface>(op), variable, context))
-        mayDiffer.insert(variable);
-    }
-    if (!isa<DVDialect>(op->getDialect()) &&
-        llvm::any_of(op->getResultTypes(), isPerReplica))
-      return op->emitError("cannot carry a per-replica value; reduce it first, "
-                           "or use dv.component");
-    for (Value value : op->getResults())
-      if (isPerReplica(value.getType()))
-        value.setType(getComponentType(value.getType()));
-    if (isa<MergeCallOp>(op))
-      for (Value value : op->getRegion(0).getArguments())
-        value.setType(getComponentType(value.getType()));
-    return success();
-  }
-
-  template <typename Op>
-  static Value reduce(Exchange &x, Op op, Value part) {
-    if (Type type = op.getType().getElementType();
-        getElementTypeOrSelf(part) != type)
-      part = x.math.apply("Cast", part, type);
-    if (!op.getAxis())
-      return x.reduce(op.getReduction(), part);
-    int64_t axis = op.getAxisAttr().getInt();
-    return x.math.apply(op.getReduction() == Reduction::Sum ? "Sum" : "Mean",
-                        {x.gather(part, axis), x.math.int32(axis)});
-  }
-
-  /// An input that is only ever split is given to each replica as its share.
-  static Value split(Exchange &x, SplitOp op) {
-    auto input = dyn_cast<BlockArgument>(op.getValue());
-    auto function =
-        input ? dyn_cast<func::FuncOp>(input.getOwner()->getParentOp())
-              : nullptr;
-    auto type = dyn_cast<RankedTensorType>(op.getValue().getType());
-    if (!function || !input.hasOneUse() || !type || type.getRank() == 0 ||
-        !type.isDynamicDim(0))
-      return x.takeShare(op.getValue());
+/// An input that is only ever split is given to each replica as its share.
+static Value takeShare(Exchange &exchange, Operation *split) {
+  Value batch = split->getOperand(0);
+  auto input = dyn_cast<BlockArgument>(batch);
+  auto function =
+      input ? dyn_cast<func::FuncOp>(input.getOwner()->getParentOp()) : nullptr;
+  auto type = dyn_cast<RankedTensorType>(batch.getType());
+  if (function && input.hasOneUse() && type && type.isDynamicDim(0)) {
     function.setArgAttr(input.getArgNumber(), kShareAttr,
-                        x.builder.getUnitAttr());
+                        exchange.builder.getUnitAttr());
     return input;
   }
+  return PeerShardOp::create(exchange.builder, exchange.loc,
+                             split->getResult(0).getType(), batch,
+                             exchange.count);
+}
 
-  static void inlineBody(Exchange &x, Operation *op) {
-    Block &body = op->getRegion(0).front();
-    for (auto [argument, input] :
-         llvm::zip(body.getArguments(), op->getOperands()))
-      x.math.replace(argument, input);
-    op->getBlock()->getOperations().splice(op->getIterator(),
-                                           body.getOperations(), body.begin(),
-                                           body.back().getIterator());
-    for (auto [result, yielded] :
-         llvm::zip(op->getResults(), body.back().getOperands()))
-      x.math.replace(result, yielded);
-    op->erase();
+static void inlineContext(Operation *op) {
+  Block &body = op->getRegion(0).front();
+  for (auto [argument, input] :
+       llvm::zip(body.getArguments(), op->getOperands()))
+    argument.replaceAllUsesWith(input);
+  moveBodyBefore(body, op);
+  op->replaceAllUsesWith(body.back().getOperands());
+  op->erase();
+}
+
+/// Replaces an op on per-replica values, whose types have been dropped.
+static void replaceCollective(Operation *op, unsigned count) {
+  Exchange exchange(op, count);
+  Value value =
+      TypeSwitch<Operation *, Value>(op)
+          .Case([&](DistributeOp) {
+            return exchange.select(op->getOperands(),
+                                   op->getResult(0).getType());
+          })
+          .Case([&](SplitOp) { return takeShare(exchange, op); })
+          .Case([&](ComponentOp part) {
+            return exchange.takeFrom(op->getOperand(0),
+                                     part.getReplicaAttr().getInt());
+          })
+          .Case<ReduceOp, AllReduceOp>(
+              [&](auto reduction) { return exchange.reduce(reduction); })
+          .Case<GatherOp, AllGatherOp>([&](auto gather) {
+            return exchange.gather(op->getOperand(0), gather.getAxis());
+          })
+          .Case([&](ReplicaIdOp) { return exchange.getId(); })
+          .Case([&](NumReplicasOp) { return exchange.number(count); })
+          .Default(Value());
+  if (!value)
+    return;
+  replaceWithCast(exchange.builder, op->getResult(0), value);
+  op->erase();
+}
+
+/// Makes an access to component k one to this replica's own.
+static void reachComponent(Operation *access, VariableOp variable,
+                           int64_t component, unsigned count) {
+  Exchange exchange(access, count);
+  OpBuilder &builder = exchange.builder;
+  Value before = ReadOp::create(builder, exchange.loc, variable);
+  if (isa<ReadOp>(access)) {
+    replaceWithCast(builder, access->getResult(0),
+                    exchange.takeFrom(before, component));
+    access->erase();
+    return;
   }
+  // Every replica writes, and all but one then take the write back.
+  builder.setInsertionPointAfter(access);
+  Values outcomes(count, before);
+  outcomes[component] = ReadOp::create(builder, exchange.loc, variable);
+  AssignOp::create(builder, exchange.loc, variable,
+                   exchange.select(outcomes, variable.getType()));
+}
 
-  LogicalResult localize(Operation *op) const {
-    if (op == module)
-      return success();
-    Exchange x(op, count);
-    if (isa<ScopeOp, RunOp, UpdateOp, MergeCallOp>(op)) {
-      inlineBody(x, op);
-      return success();
-    }
-    if (isa<DistributeOp>(op) && op->getNumOperands() != count)
-      return op->emitError("has values for ")
-             << op->getNumOperands() << " replicas, not " << count;
-    if (auto component = dyn_cast<ComponentOp>(op);
-        component && component.getReplica() >= count)
-      return op->emitError("there is no replica ")
-             << component.getReplica() << " of " << count;
-    // The ops' own accessors would expect the types that have been dropped.
-    auto input = [&] { return op->getOperand(0); };
-    Value value =
-        TypeSwitch<Operation *, Value>(op)
-            .Case([&](DistributeOp) {
-              return x.pick(x.math.apply("Pack", op->getOperands()), x.getId());
-            })
-            .Case([&](SplitOp op) { return split(x, op); })
-            .Case([&](ComponentOp op) {
-              return x.takeFrom(input(), op.getReplicaAttr().getInt());
-            })
-            .Case<ReduceOp, AllReduceOp>(
-                [&](auto op) { return reduce(x, op, input()); })
-            .Case<GatherOp, AllGatherOp>([&](auto op) {
-              return x.gather(input(), op.getAxisAttr().getInt());
-            })
-            .Case([&](ReplicaIdOp) { return x.getId(); })
-            .Case([&](NumReplicasOp) { return x.math.int32(count); })
-            .Default(Value());
-    if (value) {
-      x.math.replace(op->getResult(0), value);
-      op->erase();
-    }
-    return success();
-  }
+static LogicalResult checkSeparable(ModuleOp module, unsigned count) {
+  SymbolTable symbols(module);
+  WalkResult result = module.walk([&](Operation *op) -> WalkResult {
+    if (auto scope = dyn_cast<ScopeOp>(op);
+        scope && countReplicas(scope, count) != count)
+      return op->emitError("has ")
+             << *scope.getReplicas() << " replicas, not " << count;
+    StringAttr name = getResourceName(op);
+    auto variable = name ? symbols.lookup<VariableOp>(name) : nullptr;
+    if (!variable || getEnclosingContext(op) == Context::Plain)
+      return WalkResult::advance();
+    if (isa<HandleOp>(op))
+      return op->emitError("hides its variable from the replicas; use "
+                           "--dv-expand-replicas");
+    if (variable.getStorage() == Storage::Shared && mayWrite(op) &&
+        isInReplica(op))
+      return emitError(op->getLoc())
+             << "every replica writes the one copy of '" << name.strref()
+             << "', which separate replicas cannot do; create it under the "
+                "strategy, or leave --replicas out";
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
+}
 
-  /// The one value that a checkpoint would hold.
-  FailureOr<Value> readWhole(Exchange &x, VariableOp variable) const {
-    if (variable.isOnRead() && variable.getAggregation() == Aggregation::None)
-      return emitError(
-          x.loc, "cannot combine the components of an on_read variable with no "
-                 "aggregation; give it one, or read it in dv.run (V7)");
-    Value own = ReadOp::create(x.builder, x.loc, variable);
-    std::optional<Reduction> reduction =
-        symbolizeReduction(stringifyEnum(variable.getAggregation()));
-    if (variable.isOnRead() && reduction)
-      return x.reduce(*reduction, own);
-    return mayDiffer.contains(variable) ? x.takeFrom(own, 0) : own;
-  }
-
-  static void combineOperands(Exchange &x, Operation *write,
-                              Aggregation aggregation) {
-    for (OpOperand &operand : write->getOpOperands())
-      operand.set(aggregation == Aggregation::OnlyFirstReplica
-                      ? x.takeFrom(operand.get(), 0)
-                  : isa<ScatterOp>(write)
-                      ? x.gather(operand.get(), 0)
-                      : x.reduce(Reduction::Sum, operand.get()));
-    if (aggregation == Aggregation::Mean)
-      write->setOperand(0, x.math.divide(write->getOperand(0), x.count));
-  }
-
-  LogicalResult localize(AccessOpInterface access, Context context) const {
-    auto variable = symbols.lookup<VariableOp>(getResourceName(access));
-    if (!distributed.contains(variable))
-      return success();
-    Exchange x(access, count);
-    IntegerAttr component = access.getComponentAttr();
-    if (aggregates(access, variable, context))
-      combineOperands(x, access, variable.getAggregation());
-    access.setComponentAttr(nullptr);
-    if (context == Context::Replica || context == Context::Update)
-      return success();
-    if (component && component.getInt() >= count)
-      return access.emitError("there is no component ")
-             << component.getInt() << " of " << count;
-
-    if (isa<ReadOp>(access)) {
-      FailureOr<Value> value =
-          component ? x.takeFrom(ReadOp::create(x.builder, x.loc, variable),
-                                 component.getInt())
-                    : readWhole(x, variable);
-      if (failed(value))
+static LogicalResult keepOneReplica(ModuleOp module, unsigned count) {
+  if (failed(checkRemovable(module, count)) ||
+      failed(checkSeparable(module, count)))
+    return failure();
+  SymbolTable symbols(module);
+  if (failed(localizeAccesses(module, count)))
+    return failure();
+  llvm::MapVector<VariableOp, Operation *> divergent = findDivergent(module);
+  for (auto [variable, scope] : findDistributed(module)) {
+    if (startsUnevenly(variable, scope) && !isHostOnly(variable.getType())) {
+      startFromStoredSum(variable, symbols);
+    } else {
+      FailureOr<TypedAttr> restored = restoreComponent(variable, count);
+      if (failed(restored))
         return failure();
-      x.math.replace(access->getResult(0), *value);
-      access->erase();
-    } else if (component) {
-      x.confine(access, component.getInt());
-    } else if (isa<AssignOp>(access)) {
-      access->setOperand(
-          0, x.math.divide(access->getOperand(0), isSum(variable) ? count : 1));
-    } else if (context == Context::Plain) {
-      return updateWhole(x, access, variable);
+      variable.setInitialAttr(*restored);
     }
-    return success();
+    clearPolicy(variable);
   }
+  for (VariableOp variable : module.getOps<VariableOp>())
+    variable.removeStorageAttr();
 
-  /// Outside every scope, an update acts on the one value.
-  LogicalResult updateWhole(Exchange &x, Operation *write,
-                            VariableOp variable) const {
-    if (isSum(variable) && isa<AssignAddOp, AssignSubOp>(write)) {
-      x.confine(write, 0);
-      return success();
+  SmallVector<Operation *> ops;
+  module.walk([&](Operation *op) { ops.push_back(op); });
+  for (Operation *op : ops) {
+    Values values(op->getResults());
+    if (isa<MergeCallOp>(op))
+      llvm::append_range(values, op->getRegion(0).getArguments());
+    for (Value value : values)
+      if (isa<PerReplicaType>(value.getType()))
+        value.setType(getComponentType(value.getType()));
+  }
+  for (Operation *op : ops) {
+    if (isa<ScopeOp, RunOp, UpdateOp, MergeCallOp>(op)) {
+      inlineContext(op);
+    } else if (IntegerAttr component = getComponent(op)) {
+      setComponent(op, std::nullopt);
+      auto variable = symbols.lookup<VariableOp>(getResourceName(op));
+      if (component.getInt() != kOwnComponent && divergent.contains(variable))
+        reachComponent(op, variable, component.getInt(), count);
+    } else {
+      replaceCollective(op, count);
     }
-    FailureOr<Value> whole = readWhole(x, variable);
-    if (failed(whole))
-      return failure();
-    AssignOp::create(x.builder, x.loc, variable, *whole);
-    x.builder.setInsertionPointAfter(write);
-    if (isSum(variable))
-      AssignOp::create(
-          x.builder, x.loc, variable,
-          x.math.divide(ReadOp::create(x.builder, x.loc, variable), count));
-    return success();
   }
+  return success();
+}
 
-  ModuleOp module;
-  SymbolTable symbols;
-  unsigned count;
-  /// The variables that some context uses, and those with unequal components.
-  SetVector<VariableOp> distributed;
-  DenseSet<VariableOp> mayDiffer;
-};
+namespace {
 
 struct KeepOneReplica : dv::impl::KeepOneReplicaPassBase<KeepOneReplica> {
   using Base::Base;
@@ -314,7 +269,7 @@ struct KeepOneReplica : dv::impl::KeepOneReplicaPassBase<KeepOneReplica> {
           "needs at least 2 replicas; for 1 use --dv-expand-replicas");
       return signalPassFailure();
     }
-    if (failed(Localizer(getOperation(), replicas).run()))
+    if (failed(keepOneReplica(getOperation(), replicas)))
       signalPassFailure();
   }
 };

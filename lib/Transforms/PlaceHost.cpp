@@ -19,12 +19,12 @@ struct PlaceHost : dv::impl::PlaceHostPassBase<PlaceHost> {
   void runOnOperation() override {
     const auto &placement = getAnalysis<Placement>();
     getOperation().walk([&](Operation *op) {
-      StringRef reason = placement.getHostReason(op);
-      if (reason.empty())
+      if (placement.getHostReason(op) == HostReason::None)
         return;
       op->setAttr(kHostAttr, UnitAttr::get(&getContext()));
       if (explain)
-        emitRemark(op->getLoc()) << "runs on the host: " << reason;
+        emitRemark(op->getLoc())
+            << "runs on the host: " << placement.explain(op);
     });
   }
 };

@@ -1,6 +1,7 @@
 // --dv-strip-devices
 
 #include "Support.h"
+#include "dv/Dialect/Evidence.h"
 
 namespace dv {
 #define GEN_PASS_DEF_STRIPDEVICESPASS
@@ -15,7 +16,7 @@ namespace {
 struct StripDevices : dv::impl::StripDevicesPassBase<StripDevices> {
   void runOnOperation() override {
     WalkResult result = getOperation().walk([](Operation *op) -> WalkResult {
-      if (op->hasAttr(kCaptureAttr) || op->hasAttr(kUpdateScopeAttr))
+      if (hasEvidence(op))
         return op->emitError(
             "belongs to one replica of a saved program, which only its device "
             "identifies; run --dv-recover-replicas first");

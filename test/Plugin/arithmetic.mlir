@@ -3,7 +3,8 @@
 // UNSUPPORTED: sanitized
 // RUN: mlir-opt %s --load-dialect-plugin=%plugin --load-pass-plugin=%plugin \
 // RUN:   --allow-unregistered-dialect --split-input-file \
-// RUN:   --pass-pipeline='builtin.module(dv-pipeline{replicas=2})' | FileCheck %s
+// RUN:   --pass-pipeline='builtin.module(dv-pipeline{replicas=2})' \
+// RUN:   | FileCheck %s --implicit-check-not=graph.
 
 // The unwritten weight is frozen, and the metric gets two components.
 // CHECK-NOT: dv.variable @w
@@ -15,6 +16,8 @@
 // CHECK: %[[B:.*]] = "stablehlo.multiply"(%arg1,
 // CHECK: dv.assign_add @seen, %[[A]]
 // CHECK: dv.assign_add @"seen/replica_1", %[[B]]
+// CHECK: %[[TOTAL:.*]] = "stablehlo.add"
+// CHECK: return %[[TOTAL]]
 dv.variable @w trainable on_write mean = dense<2.0> : tensor<f32>
 dv.variable @seen on_read sum = dense<0.0> : tensor<f32>
 func.func @with_stablehlo(%a: tensor<f32>, %b: tensor<f32>) -> tensor<f32> {
@@ -37,9 +40,10 @@ dv.entry "f" = @with_stablehlo ["a", "b"] -> ["total"]
 // CHECK-NOT: dv.variable
 // CHECK-LABEL: func.func @with_linalg
 // CHECK-NOT: linalg.add
-// CHECK: linalg.matmul ins(%arg0,
-// CHECK: linalg.matmul ins(%arg1,
-// CHECK-NOT: dv.run
+// CHECK: %[[A:.*]] = linalg.matmul ins(%arg0,
+// CHECK: %[[B:.*]] = linalg.matmul ins(%arg1,
+// CHECK: %[[TOTAL:.*]] = arith.addf %[[A]], %[[B]]
+// CHECK: return %[[TOTAL]]
 !m = tensor<2x2xf32>
 dv.variable @w trainable on_write mean = dense<2.0> : !m
 func.func @with_linalg(%a: !m, %b: !m, %zero: !m) -> !m {
@@ -77,3 +81,40 @@ func.func @with_arith(%n: tensor<i32>) -> tensor<i32> {
   return %last : tensor<i32>
 }
 dv.entry "f" = @with_arith ["n"] -> ["last"]
+
+// -----
+// A batch is split and a mean is taken in the upstream dialects. A frozen flag
+// takes its branch with it, and a helper may hold a collective.
+// CHECK-NOT: dv.variable
+// CHECK-LABEL: func.func @with_tensor
+// CHECK-COUNT-2: tensor.extract_slice
+// CHECK-NOT: scf.if
+// CHECK: tensor.concat
+// CHECK: arith.divf
+!t = tensor<?xf32>
+dv.variable @training = dense<false> : tensor<i1>
+func.func private @average(%x: !t) -> tensor<f32> {
+  %mean = dv.all_reduce mean %x axis 0 : !t -> tensor<f32>
+  return %mean : tensor<f32>
+}
+func.func @with_tensor(%batch: !t) -> tensor<f32> {
+  %result = dv.scope -> (tensor<f32>) {
+    %xs = dv.split %batch : !t -> !dv.per_replica<!t>
+    %means = dv.run(%x = %xs : !dv.per_replica<!t>) -> (!dv.per_replica<tensor<f32>>) {
+      %stored = dv.read @training : tensor<i1>
+      %training = tensor.extract %stored[] : tensor<i1>
+      %y = scf.if %training -> !t {
+        %noisy = math.sin %x : !t
+        scf.yield %noisy : !t
+      } else {
+        scf.yield %x : !t
+      }
+      %mean = func.call @average(%y) : (!t) -> tensor<f32>
+      dv.yield %mean : tensor<f32>
+    }
+    %first = dv.component %means[0] : !dv.per_replica<tensor<f32>> -> tensor<f32>
+    dv.yield %first : tensor<f32>
+  }
+  return %result : tensor<f32>
+}
+dv.entry "f" = @with_tensor ["batch"] -> ["mean"]

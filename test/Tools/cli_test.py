@@ -140,8 +140,8 @@ def test_input_shape_narrows():
 def test_one_error_lists_every_unsupported_op(tmp_path):
     (tmp_path / "m.mlir").write_text("""
         func.func @f(%x: tensor<f32>) -> tensor<f32> {
-          %0 = graph.op "Spence"(%x, %x) : (tensor<f32>, tensor<f32>) -> tensor<f32> loc("first")
-          %1 = graph.op "Spence"(%0, %x) : (tensor<f32>, tensor<f32>) -> tensor<f32> loc("second")
+          %0 = graph.op "Spence"(%x) : (tensor<f32>) -> tensor<f32> loc("first")
+          %1 = graph.op "Spence"(%0) : (tensor<f32>) -> tensor<f32> loc("second")
           %2 = graph.op "Vendor>Op"(%1) : (tensor<f32>) -> tensor<f32> loc("third")
           return %2 : tensor<f32>
         }

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from support import BUILD, ROOT, answer, assert_answers, code_blocks, parse_lines
+from support import BUILD, ROOT, answer, assert_answers, code_blocks, parse_lines, tool
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
@@ -59,6 +59,44 @@ def test_the_reference_is_up_to_date(tmp_path):
         {p.name: p.read_text() for p in f.iterdir()} for f in (tmp_path, ROOT / "docs/reference")
     )
     assert made == kept
+
+
+def reference_sections(page, heading):
+    text = (ROOT / f"docs/reference/{page}.md").read_text()
+    return re.findall(rf"^### `({heading}[^`]*)`(.*?)(?=^##+ `|^## |\Z)", text, re.M | re.S)
+
+
+@pytest.mark.parametrize("dialect", ["dv", "graph", "core", "plan"])
+def test_each_op_has_an_example_that_a_test_parses(dialect):
+    tests = ("syntax.mlir", "core-and-plan.mlir")
+    parsed = "".join((ROOT / "test/Dialect" / name).read_text() for name in tests)
+    sections = reference_sections(dialect, rf"{dialect}\.")
+    assert sections
+    for name, text in sections:
+        [example] = re.findall(r"```mlir\n(.*?)```", text, re.S)
+        assert name in example
+        assert all(line.strip() in parsed for line in example.splitlines()), name
+
+
+def test_each_pass_does_what_its_example_shows():
+    """In what a pass is shown to give, `...` stands for any text."""
+    sections = reference_sections("passes", "-dv-")
+    assert sections
+    for name, text in sections:
+        before, *after = re.findall(r"```mlir\n(.*?)```", text, re.S)
+        flags = re.search(r"With `(.*)`,", text)[1].split() if after else [f"-{name}"]
+        done = tool("dv-opt", "--allow-unregistered-dialect", *flags, stdin=before)
+        if not after:
+            assert "warning" in done.stderr, name
+            continue
+        parts = (re.escape(" ".join(part.split())) for part in after[0].split("..."))
+        assert re.search(".*".join(parts), " ".join(done.stdout.split())), name
+
+
+def test_the_repair_page_shows_what_the_passes_do():
+    imported, *later = code_blocks(ROOT / "docs/repair.md", "mlir")
+    for flag, shown in zip(("--dv-recover-replicas", "--dv-pipeline"), later, strict=True):
+        assert tool("dv-opt", flag, stdin=imported).stdout == tool("dv-opt", stdin=shown).stdout
 
 
 def test_links_lead_somewhere():

@@ -28,3 +28,16 @@ func.func @f(%x: tensor<f32>, %n: tensor<i32>) {
   }
   return
 }
+
+// A saved step gets one warning for a variable, and none if it is proven right.
+dv.variable @drifts = dense<0.0> : tensor<f32>
+dv.variable @stays = dense<0.0> : tensor<f32>
+func.func @saved(%x: tensor<f32>) {
+  dv.scope replicas 2 {
+    // expected-warning @below {{the mirrors of 'drifts' can diverge here}}
+    dv.assign @drifts[1], %x : tensor<f32>
+    dv.assign_add @drifts[0], %x : tensor<f32>
+    dv.update { dv.assign_add @stays, %x : tensor<f32> }
+  }
+  return
+}

@@ -45,9 +45,11 @@ func.func @state() -> tensor<f32> {
 }
 
 // -----
-// Shapes are followed through partly known vectors.
+// A known extent is a constant too. Types are left to --dv-refine-shapes.
 // CHECK-LABEL: func.func @shapes
-// CHECK-SAME: -> (tensor<?x12xf32>, tensor<i32>)
+// CHECK-SAME: -> (tensor<*xf32>, tensor<*xi32>)
+// KEPT-LABEL: func.func @shapes
+// KEPT-SAME: -> (tensor<?x12xf32>, tensor<i32>)
 // CHECK: dv.constant dense<4> : tensor<i32>
 func.func @shapes(%x: tensor<?x3x4xf32>) -> (tensor<*xf32>, tensor<*xi32>) {
   %shape = graph.op "Shape"(%x) : (tensor<?x3x4xf32>) -> tensor<*xi32>
@@ -69,4 +71,90 @@ func.func @declined() -> (tensor<i32>, tensor<*xi32>) {
   %0 = graph.op "FloorDiv"(%zero, %zero) : (tensor<i32>, tensor<i32>) -> tensor<i32>
   %1 = graph.op "Fill"(%large, %zero) : (tensor<2xi32>, tensor<i32>) -> tensor<*xi32>
   return %0, %1 : tensor<i32>, tensor<*xi32>
+}
+
+// -----
+// Other dialects' ops fold by their own folders, and so do their branches.
+// CHECK-NOT: dv.variable
+// CHECK-LABEL: func.func @upstream
+// CHECK-NEXT: %[[Y:.*]] = arith.negf %arg0
+// CHECK-NEXT: %[[Z:.*]] = arith.mulf %[[Y]], %[[Y]]
+// CHECK-NEXT: return %[[Z]]
+dv.variable @training = dense<0> : tensor<i32>
+dv.variable @steps = dense<0.0> : tensor<f32>
+func.func @upstream(%x: tensor<f32>, %wanted: i1) -> tensor<f32> {
+  %stored = dv.read @training : tensor<i32>
+  %number = tensor.extract %stored[] : tensor<i32>
+  %zero = arith.constant 0 : i32
+  %flag = arith.cmpi ne, %number, %zero : i32
+  %both = arith.andi %wanted, %flag : i1
+  %y = scf.if %both -> tensor<f32> {
+    scf.yield %x : tensor<f32>
+  } else {
+    %negated = arith.negf %x : tensor<f32>
+    scf.yield %negated : tensor<f32>
+  }
+  scf.if %flag {
+    dv.assign_add @steps, %x : tensor<f32>
+  }
+  %case = arith.index_cast %number : i32 to index
+  %z = scf.index_switch %case -> tensor<f32>
+  case 0 {
+    %square = arith.mulf %y, %y : tensor<f32>
+    scf.yield %square : tensor<f32>
+  }
+  default {
+    %steps = dv.read @steps : tensor<f32>
+    scf.yield %steps : tensor<f32>
+  }
+  return %z : tensor<f32>
+}
+
+// -----
+// A constant that is assigned at load is an initial value, unless something has
+// read the variable before. One constant serves every turn of a loop.
+// CHECK-NOT: dv.variable @set
+// CHECK: dv.variable @late
+// CHECK-LABEL: func.func @loop
+// CHECK-NEXT: dv.constant dense<true>
+// CHECK-NEXT: scf.while
+dv.variable @set : tensor<i1>
+dv.variable @late = dense<false> : tensor<i1>
+func.func @initialize() {
+  %yes = dv.constant dense<true> : tensor<i1>
+  dv.assign @set, %yes : tensor<i1>
+  %old = dv.read @late : tensor<i1>
+  graph.op "Vendor>Log"(%old) outputs [] : (tensor<i1>) -> ()
+  dv.assign @late, %yes : tensor<i1>
+  return
+}
+dv.initializer @initialize
+func.func @loop(%x: tensor<i1>) -> tensor<i1> {
+  %r = scf.while (%go = %x) : (tensor<i1>) -> tensor<i1> {
+    %c = graph.truth %go : tensor<i1>
+    scf.condition(%c) %go : tensor<i1>
+  } do {
+  ^bb0(%go: tensor<i1>):
+    %set = dv.read @set : tensor<i1>
+    %next = graph.op "NotEqual"(%go, %set) : (tensor<i1>, tensor<i1>) -> tensor<i1>
+    scf.yield %next : tensor<i1>
+  }
+  return %r : tensor<i1>
+}
+
+// -----
+// In a context or a saved replica, a read need not give the stored value.
+// CHECK-LABEL: func.func @not_plain
+// CHECK: dv.read @sum
+// CHECK: dv.read @saved
+dv.variable @sum on_read sum = dense<8.0> : tensor<f32>
+dv.variable @saved on_read sum = dense<8.0> : tensor<f32>
+dv.variable @out : tensor<f32>
+func.func @not_plain() -> tensor<f32> {
+  dv.scope { dv.run {
+    %own = dv.read @sum : tensor<f32>
+    dv.assign @out, %own : tensor<f32>
+  } }
+  %second = dv.read @saved {capture = #dv.capture<1 of 2>} : tensor<f32>
+  return %second : tensor<f32>
 }

@@ -40,3 +40,18 @@ func.func @loop(%n: tensor<i32>, %x: tensor<?xf32>, %list: tensor<!dv.variant>) 
   }
   return
 }
+
+// Scalar state counts as the host's, and any other as data.
+// CHECK-LABEL: func.func @state
+dv.variable @step : tensor<i32>
+dv.variable @ids : tensor<4xi32>
+func.func @state() {
+  %step = dv.read @step : tensor<i32>
+  // CHECK: arith.addi {{.*}}dv.host
+  // expected-remark @below {{integer arithmetic}}
+  %next = arith.addi %step, %step : tensor<i32>
+  // CHECK-NOT: dv.host
+  %ids = dv.read @ids : tensor<4xi32>
+  %twice = arith.addi %ids, %ids : tensor<4xi32>
+  return
+}

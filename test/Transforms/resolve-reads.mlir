@@ -1,45 +1,51 @@
-// RUN: dv-opt %s --split-input-file --dv-resolve-reads | FileCheck %s
+// RUN: dv-opt %s --dv-resolve-reads | FileCheck %s
 
-// CHECK-NOT: @part
-// CHECK-LABEL: func.func @read
-// CHECK-NEXT: %[[V:.*]] = dv.read @total
-// CHECK-NEXT: return %[[V]]
-dv.variable @total on_read sum = dense<10.0> : tensor<f32>
-dv.variable @part : tensor<f32> attributes {dv.scratch}
-func.func @read() -> tensor<f32> {
-  %v = dv.read @total : tensor<f32>
-  %s:2 = dv.share sum %v : tensor<f32> -> tensor<f32>, tensor<f32>
-  dv.assign @part, %s#1 : tensor<f32>
-  %p = dv.read @part : tensor<f32>
-  %c = dv.combine sum %s#0, %p : tensor<f32>
-  return %c : tensor<f32>
-}
+!t = tensor<f32>
+dv.variable @sum on_read sum : !t
+dv.variable @mean on_read mean : !t
+dv.variable @first on_read only_first_replica : !t
+dv.variable @mirror on_write sum : !t
+dv.variable @merged on_read sum shared : !t
 
-// -----
-// Components that really differ are really averaged.
-// CHECK-LABEL: func.func @differ
-// CHECK: %[[SUM:.*]] = graph.op "AddN"(%arg0, %arg1)
-// CHECK: graph.op "RealDiv"(%[[SUM]]
-func.func @differ(%a: tensor<f32>, %b: tensor<f32>) -> tensor<f32> {
-  %c = dv.combine mean %a, %b : tensor<f32>
-  return %c : tensor<f32>
-}
-
-// -----
-// A component that a branch may write stays, and so does a write to real state.
-// CHECK-LABEL: func.func @branch
-// CHECK: dv.assign @part, %arg1
-// CHECK: scf.if
-// CHECK: dv.read @part
-// CHECK: dv.assign @state
-dv.variable @part : tensor<f32> attributes {dv.scratch}
-dv.variable @state = dense<0.0> : tensor<f32>
-func.func @branch(%c: i1, %x: tensor<f32>) {
-  dv.assign @part, %x : tensor<f32>
-  scf.if %c {
-    dv.assign_add @part, %x : tensor<f32>
+// The number of replicas stays open.
+// CHECK-LABEL: func.func @across
+// CHECK:      %[[PARTS:.*]] = dv.update -> !dv.per_replica<tensor<f32>> {
+// CHECK-NEXT:   %[[OWN:.*]] = dv.read @sum[own]
+// CHECK-NEXT:   dv.yield %[[OWN]]
+// CHECK-NEXT: }
+// CHECK-NEXT: %[[SUM:.*]] = dv.reduce sum %[[PARTS]]
+// CHECK:      %[[FIRST:.*]] = dv.read @first[0]
+// CHECK-NEXT: dv.yield %[[SUM]], %[[FIRST]]
+func.func @across() -> (!t, !t) {
+  %r:2 = dv.scope -> (!t, !t) {
+    %sum = dv.read @sum : !t
+    %first = dv.read @first : !t
+    dv.yield %sum, %first : !t, !t
   }
-  %p = dv.read @part : tensor<f32>
-  dv.assign @state, %p : tensor<f32>
+  return %r#0, %r#1 : !t, !t
+}
+
+// CHECK-LABEL: func.func @in_a_merge_call
+// CHECK: dv.read @mean[own]
+// CHECK: dv.reduce mean
+func.func @in_a_merge_call() {
+  dv.scope { dv.run { dv.merge_call { %mean = dv.read @mean : !t } } }
+  return
+}
+
+// These aggregate nothing: a mirror, one copy, a named component, a replica's
+// own, and a variable outside every scope.
+// CHECK-LABEL: func.func @left_alone
+// CHECK-NOT: dv.update
+// CHECK-NOT: [own]
+// CHECK: return
+func.func @left_alone() {
+  dv.scope {
+    %a = dv.read @mirror : !t
+    %b = dv.read @merged : !t
+    %c = dv.read @sum[1] : !t
+    dv.run { %d = dv.read @sum : !t }
+  }
+  %e = dv.read @sum : !t
   return
 }

@@ -17,3 +17,11 @@ func.func @too_early() {
   %0 = dv.read @v {dv.capture = #dv.capture<1 of 2>} : tensor<f32>
   return
 }
+
+// -----
+dv.variable @v : tensor<f32>
+func.func @too_early(%x: tensor<f32>) {
+  // expected-error @below {{run --dv-recover-replicas first}}
+  dv.assign @v, %x {traced = #dv.traced<update 1>} : tensor<f32>
+  return
+}

@@ -150,11 +150,11 @@ def test_iree_gives_the_answers(name, tmp_path):
     assert_answers([{"outputs": outputs}], [expected], **case.tolerance)
 
 
-def run_replicas(module, requests, processes):
+def run_replicas(module, requests, processes, replicas=4):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    flags = [f"--devices={4 // processes}", f"--processes={processes}", f"--port={port}"]
+    flags = [f"--devices={replicas // processes}", f"--processes={processes}", f"--port={port}"]
     command = [sys.executable, EXAMPLE / "run.py", module, requests, *flags]
     started = [
         subprocess.Popen([*command, f"--process={k}"], stdout=subprocess.PIPE, text=True)
@@ -185,3 +185,26 @@ def test_replicas_match_the_expansion(source, processes, tmp_path):
     assert not any("error" in line for line in expected)
     for answers in run_replicas(tmp_path / "one.mlir", requests, processes):
         assert_answers(answers, expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "entry", "replicas"),
+    [
+        ("repair_run_momentum_metric", "train", 4),
+        ("repair_run_aggregated_writes", "update", 3),
+        ("repair_run_nccl", "train", 2),
+        ("old_run_adam_tf22", "train", 2),
+    ],
+)
+def test_a_saved_step_runs_on_its_replicas(name, entry, replicas, tmp_path):
+    """Three times on one batch, so that the later answers depend on the state."""
+    case = Case(name)
+    first = next(line for line in case.requests if line["signature_name"] == entry)
+    requests = tmp_path / "requests.jsonl"
+    requests.write_text((json.dumps(first) + "\n") * 3)
+    source = [case.source[0], f"--entry={entry}"]
+    write(tmp_path / "one.mlir", *source, f"--replicas={replicas}")
+    assert "stablehlo.all_reduce" in (tmp_path / "one.mlir").read_text()
+    [answers] = run_replicas(tmp_path / "one.mlir", requests, 1, replicas)
+    assert_answers(answers[:1], [case.expected[case.requests.index(first)]], **case.tolerance)
+    assert_answers(answers, answer(source[0], [first] * 3, source[1]), **case.tolerance)

@@ -2,6 +2,7 @@
 
 #include "Report.h"
 #include "dv/Analysis/Hazards.h"
+#include "dv/Repair/Passes.h"
 
 #include "llvm/Support/JSON.h"
 
@@ -9,19 +10,39 @@ using namespace mlir;
 using namespace dv;
 using namespace dv::tool;
 
-OwningOpRef<ModuleOp> tool::cleanQuietly(ModuleOp module,
-                                         const Options &options,
-                                         std::string &problem) {
+/// Runs passes on a copy of the module, and keeps what they say to itself.
+static Trial tryPasses(ModuleOp module, PassManager &passes) {
+  Trial trial;
   ScopedDiagnosticHandler handler(
       module.getContext(), [&](Diagnostic &diagnostic) {
+        std::string where = describe(diagnostic.getLocation());
         if (diagnostic.getSeverity() == DiagnosticSeverity::Error)
-          problem =
-              describe(diagnostic.getLocation()) + ": " + diagnostic.str();
+          trial.problem = where + ": " + diagnostic.str();
+        if (diagnostic.getSeverity() == DiagnosticSeverity::Warning)
+          trial.warnings.emplace_back(where, diagnostic.str());
       });
   OwningOpRef<ModuleOp> copy = module.clone();
+  if (succeeded(passes.run(*copy)))
+    trial.module = std::move(copy);
+  return trial;
+}
+
+Trial tool::cleanQuietly(ModuleOp module, const Options &options) {
   PassManager passes(module.getContext());
   buildPipeline(passes, options.pipeline);
-  return succeeded(passes.run(*copy)) ? std::move(copy) : nullptr;
+  return tryPasses(module, passes);
+}
+
+/// Whether the repair of the replicas has to choose between two readings.
+static bool isRepairInDoubt(ModuleOp module) {
+  PassManager passes(module.getContext());
+  passes.addPass(createRecoverReplicasPass());
+  return !tryPasses(module, passes).warnings.empty();
+}
+
+static void withdrawCure(Hazard &hazard, StringRef advice) {
+  hazard.cure.reset();
+  hazard.advice = advice;
 }
 
 std::string tool::toUtf8(StringRef text) {
@@ -54,19 +75,23 @@ static std::string getRemedy(const Hazard &hazard, const Options &options) {
 
 bool tool::check(ModuleOp module, const Options &options) {
   std::vector<Hazard> hazards = findSavedHazards(module);
-  std::string problem;
-  if (OwningOpRef<ModuleOp> clean = cleanQuietly(module, options, problem)) {
-    llvm::append_range(hazards, findServingHazards(*clean));
-  } else {
+  Trial clean = cleanQuietly(module, options);
+  if (!clean.module) {
     for (Hazard &hazard : hazards)
-      hazard = {hazard.isError,
-                hazard.kind,
-                hazard.where,
-                hazard.consequence,
-                std::nullopt,
-                "dv convert cures this once the model can be repaired"};
-    hazards.push_back({true, "unrepairable", "the model", problem, std::nullopt,
-                       "as the cause says"});
+      withdrawCure(hazard,
+                   "dv convert cures this once the model can be repaired");
+    hazards.push_back({true, "unrepairable", "the model", clean.problem,
+                       std::nullopt, "as the cause says"});
+  } else {
+    if (!clean.warnings.empty() && isRepairInDoubt(module))
+      for (Hazard &hazard : hazards)
+        if (hazard.kind == "replicas")
+          withdrawCure(hazard, "settle the warnings below, and save the model "
+                               "again; dv convert then cures this");
+    for (const auto &[where, text] : clean.warnings)
+      hazards.push_back(
+          {false, "repair", where, text, std::nullopt, "as the cause says"});
+    llvm::append_range(hazards, findServingHazards(*clean.module));
   }
 
   llvm::json::Array findings;

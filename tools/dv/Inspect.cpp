@@ -185,8 +185,7 @@ void tool::inspect(const rt::Program &program, const Options &options) {
 
 bool tool::inspect(ModuleOp module, const Options &options) {
   Survey survey(module);
-  std::string problem;
-  OwningOpRef<ModuleOp> clean = cleanQuietly(module, options, problem);
+  auto [clean, problem, warnings] = cleanQuietly(module, options);
   if (clean) {
     // Shapes, placement and what must be compiled are known only after folding.
     Survey after(*clean);

@@ -18,11 +18,17 @@ void inspect(const rt::Program &program, const Options &options);
 void summarize(const Survey &before, const Survey &after,
                const Options &options);
 
-/// A copy of `module` after the pipeline, whose remarks are not shown. Null if
-/// that fails, and then `problem` says why.
-mlir::OwningOpRef<mlir::ModuleOp> cleanQuietly(mlir::ModuleOp module,
-                                               const Options &options,
-                                               std::string &problem);
+/// What passes made of a copy of a module.
+struct Trial {
+  /// Null if they failed, and then `problem` says why.
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  std::string problem;
+  /// The place and the text of each warning.
+  std::vector<std::pair<std::string, std::string>> warnings;
+};
+
+/// Runs the pipeline on a copy of the module, and prints nothing.
+Trial cleanQuietly(mlir::ModuleOp module, const Options &options);
 
 /// Text as a JSON string can hold it.
 std::string toUtf8(llvm::StringRef text);

@@ -30,6 +30,15 @@ private:
       writers;
 };
 
+/// Erases what Liveness finds dead.
+void eraseDeadCode(mlir::ModuleOp module,
+                   llvm::function_ref<bool(VariableOp)> isSeen);
+
+/// Erases what is dead, keeping every write of an entry.
+inline void eraseDeadCode(mlir::ModuleOp module) {
+  eraseDeadCode(module, [](VariableOp) { return true; });
+}
+
 } // namespace dv
 
 #endif // DV_ANALYSIS_LIVENESS_H

@@ -7,17 +7,30 @@
 
 namespace dv {
 
+enum class HostReason : uint8_t {
+  /// The op may run on a device.
+  None,
+  /// It takes or gives strings, resources or variants.
+  HostOnlyType,
+  /// Its PlacementOpInterface asks for the host.
+  Requested,
+  /// It is integer arithmetic on values that the host has anyway.
+  ControlArithmetic,
+};
+
 class Placement {
 public:
   explicit Placement(mlir::Operation *root);
 
-  /// Empty if the op may run on a device.
-  llvm::StringRef getHostReason(mlir::Operation *op) const {
+  HostReason getHostReason(mlir::Operation *op) const {
     return reasons.lookup(op);
   }
 
+  /// The reason as a sentence for users; empty if there is none.
+  llvm::StringRef explain(mlir::Operation *op) const;
+
 private:
-  llvm::DenseMap<mlir::Operation *, llvm::StringRef> reasons;
+  llvm::DenseMap<mlir::Operation *, HostReason> reasons;
 };
 
 } // namespace dv

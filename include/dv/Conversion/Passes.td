@@ -8,6 +8,24 @@ def LowerToCorePass : Pass<"dv-lower-to-core", "::mlir::ModuleOp"> {
     Needs expanded replicas and ranked inputs. Afterwards there are only `core`
     ops, host calls, plain reads and assignments, and control flow. One error
     lists every op that has no rule.
+
+    With `--dv-lower-to-core`,
+
+    ```mlir
+    func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> {
+      %y = graph.op "Exp"(%x) : (tensor<4xf32>) -> tensor<4xf32>
+      return %y : tensor<4xf32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    func.func @f(%arg0: tensor<4xf32>) -> tensor<4xf32> {
+      %0 = core.map exp %arg0 : tensor<4xf32> -> tensor<4xf32>
+      return %0 : tensor<4xf32>
+    }
+    ```
   }];
   let dependentDialects = ["::dv::DVDialect", "::dv::core::CoreDialect",
     "::dv::plan::PlanDialect", "::mlir::arith::ArithDialect"];
@@ -18,6 +36,25 @@ def ConvertToStableHloPass : Pass<"dv-convert-to-stablehlo", "::mlir::ModuleOp">
   let description = [{
     Needs `core` ops. Variables become arguments and results, and lists of fixed
     length become tensors. It refuses host calls, and shapes that depend on data.
+
+    With `--dv-convert-to-stablehlo`,
+
+    ```mlir
+    func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> {
+      %y = core.map exp %x : tensor<4xf32> -> tensor<4xf32>
+      return %y : tensor<4xf32>
+    }
+    dv.entry "f" = @f ["x"] -> ["y"]
+    ```
+
+    becomes
+
+    ```mlir
+    ...
+        %0 = "stablehlo.exponential"(%arg0) : (tensor<4xf32>) -> tensor<4xf32>
+        return %0 : tensor<4xf32>
+      ...
+    ```
   }];
   let options = [
     Option<"status", "status", "bool", "false",
@@ -33,6 +70,26 @@ def OutlineXlaPass : Pass<"dv-outline-xla", "::mlir::ModuleOp"> {
     Pure nodes move so that the clusters are few. Host ops, variables, and loops
     and branches with dynamic shapes stay, and the pass goes on inside those. An
     Assert after a cluster raises the errors that XLA would pass over.
+
+    With `--dv-outline-xla`,
+
+    ```mlir
+    func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> {
+      %y = graph.op "Exp"(%x) : (tensor<4xf32>) -> tensor<4xf32>
+      return %y : tensor<4xf32>
+    }
+    dv.entry "f" = @f ["x"] -> ["y"]
+    ```
+
+    becomes
+
+    ```mlir
+    func.func @f(%arg0: tensor<4xf32>) -> tensor<4xf32> {
+      %0:2 = graph.op "XlaCallModule"(%arg0) ...
+      return %0#0 : tensor<4xf32>
+    }
+    ...
+    ```
   }];
   let dependentDialects = ["::dv::DVDialect", "::dv::core::CoreDialect",
     "::dv::graph::GraphDialect", "::dv::plan::PlanDialect",
@@ -45,6 +102,31 @@ def HoistLoopsPass : Pass<"dv-hoist-loops", "::mlir::ModuleOp"> {
     A product of fixed weights with one step of a sequence, as in a recurrent
     layer, becomes one product before the loop and a slice inside it. Other
     tensor ops stay, since they rely on the checks before them.
+
+    With `--dv-hoist-loops`,
+
+    ```mlir
+    func.func @f(%x: tensor<f32>, %go: i1) -> tensor<f32> {
+      %r = scf.while (%y = %x) : (tensor<f32>) -> tensor<f32> {
+        scf.condition(%go) %y : tensor<f32>
+      } do {
+      ^bb0(%y: tensor<f32>):
+        %two = dv.constant dense<2.0> : tensor<f32>
+        %next = core.map mul %y, %two : tensor<f32>, tensor<f32> -> tensor<f32>
+        scf.yield %next : tensor<f32>
+      }
+      return %r : tensor<f32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    ...
+      %0 = dv.constant dense<2.000000e+00> : tensor<f32>
+      %1 = scf.while (%arg2 = %arg0) : (tensor<f32>) -> tensor<f32> {
+        ...
+    ```
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
@@ -55,6 +137,26 @@ def FoldPaddingPass : Pass<"dv-fold-padding", "::mlir::ModuleOp"> {
     A convolution takes over the zero padding of its input, which saves a copy.
     With only a few channels it is the other way round: a padded copy lets the
     CPU's micro-kernel read each row of the window as one run.
+
+    With `--dv-fold-padding`,
+
+    ```mlir
+    func.func @f(%x: tensor<1x4x4x3xf32>, %w: tensor<3x3x3x2xf32>) -> tensor<1x4x4x2xf32> {
+      %one = arith.constant 1 : index
+      %y = core.conv %x, %w lows [%one, %one] {strides = array<i64: 1, 1>, dilations = array<i64: 1, 1>, groups = 1}
+          : tensor<1x4x4x3xf32>, tensor<3x3x3x2xf32> -> tensor<1x4x4x2xf32>
+      return %y : tensor<1x4x4x2xf32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    ...
+      %1 = core.pad %arg0, %0 lows[%c0, %c0, %c1_0, %c0] : tensor<1x4x4x3xf32>, tensor<f32> -> tensor<1x4x6x3xf32>
+      %2 = core.conv %1, %arg1 lows[%c1, %c0] {dilations = array<i64: 1, 1>, groups = 1 : i64, strides = array<i64: 1, 1>} : tensor<1x4x6x3xf32>, tensor<3x3x3x2xf32> -> tensor<1x4x4x2xf32>
+      ...
+    ```
   }];
   let dependentDialects = ["::dv::DVDialect", "::mlir::arith::ArithDialect"];
 }
@@ -64,6 +166,32 @@ def FoldScalesPass : Pass<"dv-fold-scales", "::mlir::ModuleOp"> {
   let description = [{
     Batch normalisation after a product or a convolution becomes a bias. A scale
     that is not finite stays, since it would turn a zero weight into NaN.
+
+    With `--dv-fold-scales --dv-precompute`,
+
+    ```mlir
+    func.func @f(%x: tensor<1x2xf32>) -> tensor<1x2xf32> {
+      %w = dv.constant dense<1.0> : tensor<2x2xf32>
+      %scale = dv.constant dense<[2.0, 3.0]> : tensor<2xf32>
+      %y = core.dot %x, %w : tensor<1x2xf32>, tensor<2x2xf32> -> tensor<1x2xf32>
+      %wide = core.broadcast %scale : tensor<2xf32> -> tensor<1x2xf32>
+      %z = core.map mul %y, %wide : tensor<1x2xf32>, tensor<1x2xf32> -> tensor<1x2xf32>
+      return %z : tensor<1x2xf32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    func.func @f(%arg0: tensor<1x2xf32>) -> tensor<1x2xf32> {
+      %0 = dv.constant dense<0.000000e+00> : tensor<2xf32>
+      %1 = dv.constant dense<[[2.000000e+00, 3.000000e+00], [2.000000e+00, 3.000000e+00]]> : tensor<2x2xf32>
+      %2 = core.dot %arg0, %1 : tensor<1x2xf32>, tensor<2x2xf32> -> tensor<1x2xf32>
+      %3 = core.broadcast %0 : tensor<2xf32> -> tensor<1x2xf32>
+      %4 = core.map add %2, %3 : tensor<1x2xf32>, tensor<1x2xf32> -> tensor<1x2xf32>
+      return %4 : tensor<1x2xf32>
+    }
+    ```
   }];
   let dependentDialects = ["::dv::DVDialect", "::mlir::arith::ArithDialect"];
 }
@@ -74,6 +202,32 @@ def WinogradPass : Pass<"dv-winograd", "::mlir::ModuleOp"> {
     Needs float32, constant finite weights, strides of 1 and an image of static
     size. The weights grow fourfold, and rounding errors by a few times. An
     input with a NaN, an infinity or a huge value takes the plain convolution.
+
+    With `--dv-winograd=min-channels=2`,
+
+    ```mlir
+    func.func @f(%x: tensor<1x14x14x2xf32>) -> tensor<1x14x14x2xf32> {
+      %one = arith.constant 1 : index
+      %w = dv.constant dense<0.5> : tensor<3x3x2x2xf32>
+      %y = core.conv %x, %w lows [%one, %one] {strides = array<i64: 1, 1>, dilations = array<i64: 1, 1>, groups = 1}
+          : tensor<1x14x14x2xf32>, tensor<3x3x2x2xf32> -> tensor<1x14x14x2xf32>
+      return %y : tensor<1x14x14x2xf32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    ...
+      %10 = scf.if %9 -> (tensor<1x16x16x2xf32>) {
+        ...
+        %317 = core.dot %315, %316 : tensor<36x16x2xf32>, tensor<36x2x2xf32> -> tensor<36x16x2xf32>
+        ...
+      } else {
+        ...
+        %13 = core.conv %arg0, %0 lows[%c1_0, %c1_0] {dilations = array<i64: 1, 1>, groups = 1 : i64, strides = array<i64: 1, 1>} : tensor<1x14x14x2xf32>, tensor<3x3x2x2xf32> -> tensor<1x16x16x2xf32>
+        ...
+    ```
   }];
   let options = [
     Option<"minChannels", "min-channels", "int64_t", "128",
@@ -89,6 +243,27 @@ def PackWeightsPass : Pass<"dv-pack-weights", "::mlir::ModuleOp"> {
     Stores each right operand in panels one register tile wide. The rearranging
     is ordinary `core` ops, which `--dv-precompute` runs if the weights are
     constant. Integer and grouped ops are left alone.
+
+    With `--dv-pack-weights --dv-precompute`,
+
+    ```mlir
+    func.func @f(%x: tensor<1x2xf32>) -> tensor<1x32xf32> {
+      %w = dv.constant dense<1.0> : tensor<2x32xf32>
+      %y = core.dot %x, %w : tensor<1x2xf32>, tensor<2x32xf32> -> tensor<1x32xf32>
+      return %y : tensor<1x32xf32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    func.func @f(%arg0: tensor<1x2xf32>) -> tensor<1x32xf32> {
+      %0 = dv.constant dense<1.000000e+00> : tensor<2x2x16xf32>
+      %1 = core.unpanel %0 axis 0 : tensor<2x2x16xf32> -> tensor<2x32xf32>
+      %2 = core.dot %arg0, %1 : tensor<1x2xf32>, tensor<2x32xf32> -> tensor<1x32xf32>
+      return %2 : tensor<1x32xf32>
+    }
+    ```
   }];
   let options = [
     Option<"vectorBytes", "vector-bytes", "unsigned", "32",
@@ -105,6 +280,25 @@ def PrecomputePass : Pass<"dv-precompute", "::mlir::ModuleOp"> {
     Unlike folding it has no size budget, since its results go into the compiled
     file. It leaves broadcasts and other ops that would grow the file, and ops
     that fail.
+
+    With `--dv-precompute`,
+
+    ```mlir
+    func.func @f() -> tensor<2xf32> {
+      %w = dv.constant dense<[1.0, 3.0]> : tensor<2xf32>
+      %y = core.map neg %w : tensor<2xf32> -> tensor<2xf32>
+      return %y : tensor<2xf32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    func.func @f() -> tensor<2xf32> {
+      %0 = dv.constant dense<[-1.000000e+00, -3.000000e+00]> : tensor<2xf32>
+      return %0 : tensor<2xf32>
+    }
+    ```
   }];
   let dependentDialects = ["::dv::DVDialect"];
 }
@@ -116,6 +310,25 @@ def FitToDevicePass : Pass<"dv-fit-to-device", "::mlir::ModuleOp"> {
     are limited. A sort that keeps many positions sorts whole rows and slices
     them. A long reduction to few results is done in two steps, so that it has
     work for every multiprocessor. Ops marked `dv.host` are left alone.
+
+    With `--dv-fit-to-device`,
+
+    ```mlir
+    func.func @f(%x: tensor<1048576xf32>, %zero: tensor<f32>) -> tensor<f32> {
+      %y = core.reduce add %x, %zero axes [0] : tensor<1048576xf32>, tensor<f32> -> tensor<f32>
+      return %y : tensor<f32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    ...
+      %2 = core.reduce add %0, %1 axes [1] : tensor<1024x1024xf32>, tensor<f32> -> tensor<1024xf32>
+      ...
+      %4 = core.reduce add %2, %3 axes [0] : tensor<1024xf32>, tensor<f32> -> tensor<f32>
+      ...
+    ```
   }];
   let dependentDialects = ["::dv::DVDialect", "::mlir::arith::ArithDialect"];
 }
@@ -127,6 +340,29 @@ def FormKernelsPass : Pass<"dv-form-kernels", "::mlir::ModuleOp"> {
     the elementwise ops after it as its epilogue. On a GPU it may instead have
     several reductions of whole rows, as a softmax does. Identical kernels are
     shared. Ops and types that have no generated code stay for the evaluator.
+
+    With `--dv-form-kernels`,
+
+    ```mlir
+    func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> {
+      %y = core.map exp %x : tensor<4xf32> -> tensor<4xf32>
+      return %y : tensor<4xf32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    func.func @f(%arg0: tensor<4xf32>) -> tensor<4xf32> {
+      %0 = plan.launch @dv_map_1(%arg0) : (tensor<4xf32>) -> tensor<4xf32>
+      return %0 : tensor<4xf32>
+    }
+    plan.kernel @dv_map_1 {
+    ^bb0(%arg0: tensor<4xf32>):
+      %0 = core.map exp %arg0 : tensor<4xf32> -> tensor<4xf32>
+      plan.yield %0 : tensor<4xf32>
+    }
+    ```
   }];
   let options = [
     Option<"device", "device", "bool", "false",
@@ -144,6 +380,25 @@ def InsertTransfersPass : Pass<"dv-insert-transfers", "::mlir::ModuleOp"> {
     loops, branches and variables hold on the device what kernels give them,
     and every other op works on the host. A value is copied once for all the uses that the
     copy dominates, and never inside a loop that does not define it.
+
+    With `--dv-form-kernels=device --dv-insert-transfers`,
+
+    ```mlir
+    func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> {
+      %y = core.map exp %x : tensor<4xf32> -> tensor<4xf32>
+      return %y : tensor<4xf32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    ...
+      %0 = plan.transfer %arg0 : tensor<4xf32> -> tensor<4xf32, #plan.device>
+      %1 = plan.launch @dv_map_1(%0) : (tensor<4xf32, #plan.device>) -> tensor<4xf32, #plan.device>
+      %2 = plan.transfer %1 : tensor<4xf32, #plan.device> -> tensor<4xf32>
+      ...
+    ```
   }];
   let dependentDialects = ["::dv::plan::PlanDialect"];
 }

@@ -29,14 +29,17 @@ namespace dv {
 constexpr llvm::StringLiteral kDeviceAttr = "dv.device";
 /// The nodes that it was to share a device with.
 constexpr llvm::StringLiteral kColocationAttr = "dv.colocation";
-/// A CaptureAttr, on the accesses of a variable that is captured repeatedly.
-constexpr llvm::StringLiteral kCaptureAttr = "dv.capture";
-/// The k of the `update_k` name scope that an access stood in.
+/// An imported access's own CaptureAttr and TracedAttr.
+constexpr llvm::StringLiteral kCaptureAttr = "capture";
+constexpr llvm::StringLiteral kTracedAttr = "traced";
+/// In IR of version 1: the k of the `update_k` name scope around an access.
 constexpr llvm::StringLiteral kUpdateScopeAttr = "dv.update_scope";
 /// On a variable that is a slice of a partitioned one: the whole one's name,
 /// and the slice's offset along each axis.
 constexpr llvm::StringLiteral kPartOfAttr = "dv.part_of";
 constexpr llvm::StringLiteral kOffsetsAttr = "dv.offsets";
+/// On a node: attributes from a newer TensorFlow, which are only passed on.
+constexpr llvm::StringLiteral kNewerOptionsAttr = "dv.newer_options";
 /// Marks a variable that holds a component for the length of one call.
 constexpr llvm::StringLiteral kScratchAttr = "dv.scratch";
 /// On a module: the folder of files to carry over as assets.extra.
@@ -65,6 +68,10 @@ mlir::TensorType getComponentType(mlir::Type type);
 
 /// The symbol that an access or a handle names; null for other ops.
 mlir::StringAttr getResourceName(mlir::Operation *op);
+
+/// The component that an access or a handle names; null if it names none.
+mlir::IntegerAttr getComponent(mlir::Operation *op);
+void setComponent(mlir::Operation *op, std::optional<int64_t> component);
 
 /// Whether `op` is a write, or a handle through which one might happen.
 inline bool mayWrite(mlir::Operation *op) {

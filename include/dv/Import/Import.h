@@ -14,6 +14,9 @@ struct ImportOptions {
   std::vector<std::string> tags;
   /// If there are any, the file is a bare GraphDef and these are its outputs.
   std::vector<std::string> outputs;
+  /// If the model has saved replicas, also imports its other signatures, since
+  /// together they decide which components its variables have.
+  bool withSiblings = false;
 };
 
 /// Each entry becomes one function with its calls inlined. Large weights stay

@@ -38,6 +38,12 @@ struct PipelineOptions {
   bool dropUnreadState = false;
   /// With several replicas, leaves the program of one, as StableHLO needs.
   bool keepOneReplica = false;
+  /// The dialect in which sums, means and splits are written: "graph",
+  /// "upstream" or "stablehlo". By default it is the one that the module uses.
+  std::string arithmetic;
+  /// Gives variables the components that all the entries need, and not only the
+  /// chosen ones, so that entries which are compiled apart can share state.
+  bool sharesState = false;
 };
 
 /// From a model as it was saved to one with no trace of distribution.

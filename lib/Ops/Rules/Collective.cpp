@@ -1,5 +1,5 @@
-// Rules for the nodes that --dv-keep-one-replica leaves in place of
-// collectives. They are not TensorFlow's, and only StableHLO can hold what they
+// Rules for the nodes in which the `dv.peer_*` ops are spelled.
+// They are not TensorFlow's, and only StableHLO can hold what they
 // emit.
 
 #include "Rules/Rules.h"

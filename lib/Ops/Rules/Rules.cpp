@@ -2,7 +2,7 @@
 
 #include "Rules/Rules.h"
 
-#include "dv/Ops/Schema.h"
+#include "dv/Ops/Nodes.h"
 
 using namespace mlir;
 using namespace dv;
