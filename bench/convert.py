@@ -1,13 +1,16 @@
-"""Times `dv convert` against TensorFlow's own load and freeze, and measures its peak memory."""
+"""Times `dv convert` against TensorFlow's freeze, and its output against its input."""
 
 from __future__ import annotations
 
+import shutil
 import statistics
 import tempfile
+from pathlib import Path
 
 from shared import (
     DV,
     count_weight_bytes,
+    get_peer_command,
     make_case,
     make_parser,
     measure,
@@ -17,24 +20,52 @@ from shared import (
 )
 
 MODELS = ["resnet50", "bert_base", "dlrm", "deep_1000", "deep_10000"]
+# The deepest model is there to show how dv scales; TensorFlow would take very long.
+TOO_DEEP = "deep_10000"
+
+
+def time_conversion(case: Path, output: Path, threads: int) -> list[str]:
+    command: list[str | Path] = [DV, "convert", case / "model", "-o", output, "--force"]
+    times, peaks = zip(*(measure(*command) for _ in range(3)))
+    seconds, peer = statistics.median(times), ["", ""]
+    if case.name != TOO_DEEP:
+        theirs = run_peer("freeze", case, threads)[0]["seconds"]
+        peer = [f"{theirs:.1f}", f"{theirs / seconds:.0f}"]
+    sizes = [f"{size / 1e6:.0f}" for size in (count_weight_bytes(case), max(peaks))]
+    return [*sizes, f"{seconds:.2f}", *peer]
+
+
+def compare_first_answers(original: Path, converted: Path, threads: int) -> list[str]:
+    """The converted model's time and peak memory in TensorFlow, over the original's."""
+    if original.name == TOO_DEEP:
+        return ["", ""]
+    with (original / "requests.jsonl").open() as requests:
+        (original / "first.jsonl").write_text(requests.readline())
+    shutil.copy(original / "first.jsonl", converted)
+    before, after = (
+        measure(*get_peer_command("first-answer", case, threads)) for case in (original, converted)
+    )
+    return [f"{new / old:.2f}" for old, new in zip(before, after)]
 
 
 def main() -> None:
     arguments = make_parser(__doc__, MODELS).parse_args()
-    print_header("Model", "Weights, MB", "dv's peak, MB", "dv, s", "TensorFlow, s", "Speed-up")
+    print_header(
+        "Model",
+        "Weights, MB",
+        "dv's peak, MB",
+        "dv, s",
+        "TensorFlow, s",
+        "Speed-up",
+        "Output's first answer",
+        "Output's peak",
+    )
     for name in arguments.models:
         case = make_case(arguments.keep, name)
         with tempfile.TemporaryDirectory() as scratch:
-            times, peaks = zip(
-                *(measure(DV, "convert", case / "model", "-o", f"{scratch}/{i}") for i in range(3))
-            )
-        seconds, peer = statistics.median(times), ["", ""]
-        # The deepest model is there to show how dv scales; TensorFlow would take very long.
-        if name != "deep_10000":
-            theirs = run_peer("freeze", case, arguments.threads)[0]["seconds"]
-            peer = [f"{theirs:.1f}", f"{theirs / seconds:.0f}"]
-        sizes = [f"{size / 1e6:.0f}" for size in (count_weight_bytes(case), max(peaks))]
-        print_row(name, *sizes, f"{seconds:.2f}", *peer)
+            converting = time_conversion(case, Path(scratch, "model"), arguments.threads)
+            serving = compare_first_answers(case, Path(scratch), arguments.threads)
+        print_row(name, *converting, *serving)
 
 
 if __name__ == "__main__":

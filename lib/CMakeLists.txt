@@ -19,7 +19,7 @@ dv_use_mlir(DVOps DVDialect DVRuntime)
 
 set(generated ${PROJECT_BINARY_DIR}/include/dv/Format)
 file(MAKE_DIRECTORY ${generated})
-set(protos graph saved_model checkpoint)
+set(protos graph saved_model checkpoint serving)
 list(TRANSFORM protos PREPEND ${generated}/ OUTPUT_VARIABLE stems)
 list(TRANSFORM stems APPEND .pb.cc OUTPUT_VARIABLE protoSources)
 list(TRANSFORM stems APPEND .pb.h OUTPUT_VARIABLE protoHeaders)
@@ -58,6 +58,14 @@ set_source_files_properties(Codegen/Cuda/Toolkit.cpp PROPERTIES
 dv_add_library(Pipelines)
 dv_use_mlir(DVPipelines DVCodegen DVConversion DVExport DVImport DVRepair
             DVTransforms)
+
+# `dv verify` carries the script that it runs in the user's Python.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS Verify/replay.py)
+file(READ Verify/replay.py script)
+file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/include/dv/Verify/replay.py.inc
+     CONTENT "R\"script(${script})script\"")
+dv_add_library(Verify)
+dv_use_mlir(DVVerify DVPipelines)
 
 dv_add_c_library(Runtime DVRuntime)
 dv_add_c_library(Compiler DVPipelines)

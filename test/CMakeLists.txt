@@ -1,15 +1,14 @@
 find_package(GTest REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS Runtime/*.cpp Format/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS Runtime/*.cpp Format/*.cpp Pipelines/*.cpp)
 add_executable(dv-unit-tests ${sources})
 target_include_directories(dv-unit-tests PRIVATE ${PROJECT_SOURCE_DIR}/lib/Runtime
                            ${PROJECT_SOURCE_DIR}/lib/Format)
-target_link_libraries(dv-unit-tests PRIVATE DVRuntime DVRuntimeC DVFormat GTest::gmock_main)
+target_link_libraries(dv-unit-tests PRIVATE DVRuntimeC DVPipelines GTest::gmock_main)
 if(DV_CUDA_ROOT)
   target_include_directories(dv-unit-tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   target_sources(dv-unit-tests PRIVATE Codegen/CudaTest.cpp)
   target_include_directories(dv-unit-tests PRIVATE ${PROJECT_SOURCE_DIR}/lib/Codegen)
-  target_link_libraries(dv-unit-tests PRIVATE DVPipelines)
 endif()
 
 # Links the runtime alone, which proves that it needs no LLVM.

@@ -20,6 +20,7 @@ BELOW = {
     "Codegen": {"Dialect", "Runtime"},
 }
 BELOW["Pipelines"] = set(BELOW)
+BELOW["Verify"] = set(BELOW)
 BELOW["CAPI"] = set(BELOW)
 
 OUTSIDE = {

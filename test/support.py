@@ -19,6 +19,7 @@ IS_SANITIZED = "-fsanitize=address" in (BUILD / "CMakeCache.txt").read_text()
 
 os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0", TF_USE_LEGACY_KERAS="1")
 os.environ.setdefault("NO_GCE_CHECK", "true")
+os.environ["DV_PYTHON"] = sys.executable
 os.environ.setdefault("ASAN_OPTIONS", "allow_user_poisoning=0")
 sys.path.append(str(DATA / "make"))
 
@@ -78,12 +79,17 @@ def assert_answers(got, want, labels=None, **tolerance):
 
 
 def tensorflow_loaders(model):
-    """The model as tf.saved_model.load and as TensorFlow Serving see it, on one CPU."""
+    """The model as Python's two loaders and as TensorFlow Serving's see it, on one CPU."""
     import replay
+    import serving_loader
     import tensorflow as tf
 
     tf.config.set_soft_device_placement(False)
-    return [replay.load_objects(str(model)), replay.load_graph(str(model), clear_devices=False)]
+    return [
+        replay.load_objects(str(model)),
+        replay.load_graph(str(model), clear_devices=False),
+        serving_loader.Session(model),
+    ]
 
 
 def code_blocks(page, language):

@@ -3,6 +3,7 @@ foreach(tool dv dv-opt dv-translate)
   add_executable(${tool} ${sources})
   dv_use_mlir(${tool} DVPipelines)
 endforeach()
+target_link_libraries(dv PUBLIC DVVerify)
 
 add_library(DVPlugin MODULE plugin/Plugin.cpp)
 dv_use_mlir(DVPlugin DVPipelines)

@@ -66,6 +66,8 @@ size_t dvEntryCountOutputs(const DvEntry *entry);
 /* Past the last, the port has a null name. */
 DvPort dvEntryGetInput(const DvEntry *entry, size_t position);
 DvPort dvEntryGetOutput(const DvEntry *entry, size_t position);
+/* Whether an input has a default, which a null tensor then stands for. */
+int dvEntryHasDefault(const DvEntry *entry, size_t position);
 
 /* The arrays have a tensor for each port, in order. The inputs are not changed.
  * Returns 1, or else 0 with `outputs` untouched and the model still usable. */

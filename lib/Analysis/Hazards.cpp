@@ -5,9 +5,12 @@
 #include "dv/Analysis/Survey.h"
 #include "dv/Dialect/Evidence.h"
 #include "dv/Dialect/Graph.h"
+#include "dv/Dialect/Origin.h"
+#include "dv/Dialect/Schema.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/StringSet.h"
+#include "llvm/Support/FileSystem.h"
 
 using namespace mlir;
 using namespace dv;
@@ -20,9 +23,22 @@ struct Findings {
               const Twine &consequence) {
     if (!seen.insert((kind + " " + subject).str()).second)
       return nullptr;
-    return &list.emplace_back(true, kind.str(), describe(op->getLoc()),
-                              consequence.str());
+    Hazard &hazard = list.emplace_back(true, kind.str(), describe(op->getLoc()),
+                                       consequence.str());
+    hazard.subject = subject;
+    return &hazard;
   }
+
+  /// For what `dv convert` does not cure.
+  void advise(Operation *op, bool isError, StringRef kind, StringRef subject,
+              const Twine &consequence, StringRef advice) {
+    if (Hazard *hazard = add(op, kind, subject, consequence)) {
+      hazard->isError = isError;
+      hazard->cure.reset();
+      hazard->advice = advice;
+    }
+  }
+
   std::vector<Hazard> list;
   llvm::StringSet<> seen;
 };
@@ -56,6 +72,24 @@ static void checkCapture(Operation *op, VariableOp variable,
                      "' once for each replica, so it comes out too large");
 }
 
+static bool needsHardware(StringRef kind) {
+  return kind.starts_with("CudnnRNN") || kind.starts_with("TPU");
+}
+
+static void checkRetired(graph::NodeOp node, Findings &findings) {
+  StringRef kind = node.getKind();
+  const Schema *schema = findSchema(kind);
+  if (!schema || schema->retiredAt == 0)
+    return;
+  if (Hazard *hazard = findings.add(
+          node, "retired", kind,
+          "TensorFlow has retired " + kind +
+              (schema->hasCpuKernel ? ", and runs it only in a graph as old as "
+                                      "this one, which it cannot save again"
+                                    : ", and no longer runs it")))
+    hazard->isError = !schema->hasCpuKernel;
+}
+
 std::vector<Hazard> dv::findSavedHazards(ModuleOp module) {
   Findings findings;
   SymbolTable symbols(module);
@@ -73,20 +107,32 @@ std::vector<Hazard> dv::findSavedHazards(ModuleOp module) {
     if (StringAttr name = getResourceName(op))
       if (auto variable = symbols.lookup<VariableOp>(name))
         checkCapture(op, variable, findings);
+    if (op->hasAttr(kUnlistedAttr) && !module->hasAttr(kUnsignedAttr))
+      findings.add(op, "table", "",
+                   "the model's table initializers are not its main op, so "
+                   "TensorFlow Serving leaves those tables empty");
     auto node = dyn_cast<graph::NodeOp>(op);
-    StringRef kind = node ? node.getKind() : "";
+    if (!node)
+      return;
+    checkRetired(node, findings);
+    StringRef kind = node.getKind();
     if (graph::isCollective(kind))
       findings.add(op, "collective", kind,
                    kind + " waits for peers on other devices, and hangs or "
                           "fails without them");
-    else if (kind.starts_with("CudnnRNN") || kind.starts_with("TPU"))
+    else if (needsHardware(kind))
       findings.add(op, "hardware", kind, kind + " has no CPU kernel");
-    else if (node && isChannelsFirst(node) && kind != "BiasAdd")
+    else if (isChannelsFirst(node) && kind != "BiasAdd")
       findings.add(op, "hardware", kind,
                    "a channels-first " + kind +
                        " runs only on a GPU or with oneDNN");
   });
   return findings.list;
+}
+
+bool dv::drawsRandomNumbers(StringRef kind) {
+  return kind.contains("Random") || kind.ends_with("TruncatedNormal") ||
+         kind.ends_with("Multinomial");
 }
 
 static void checkServingEntry(EntryOp entry, func::FuncOp function,
@@ -106,8 +152,7 @@ static void checkServingEntry(EntryOp entry, func::FuncOp function,
       else if (hazard)
         hazard->advice = "if that is not meant, fix the training flag or the "
                          "variable with --bind=NAME=VALUE";
-    } else if (kind.contains("Random") || kind.ends_with("TruncatedNormal") ||
-               kind.ends_with("Multinomial")) {
+    } else if (drawsRandomNumbers(kind)) {
       hazard = findings.add(op, "randomness", subject + kind.str(),
                             subject + "runs " + kind +
                                 ", so one request may get different answers");
@@ -122,19 +167,27 @@ static void checkServingEntry(EntryOp entry, func::FuncOp function,
   });
 }
 
+static void checkKernel(graph::NodeOp node, Findings &findings) {
+  StringRef kind = node.getKind();
+  const Schema *schema = findSchema(kind);
+  // XLA has kernels of its own.
+  if (schema && !schema->hasCpuKernel && !node->hasAttr(kJitCompileAttr) &&
+      !graph::isCollective(kind) && !needsHardware(kind))
+    findings.advise(node, /*isError=*/true, "dropped", kind,
+                    "TensorFlow 2.19 has no CPU kernel for " + kind,
+                    "serve the model with the TensorFlow and the device that "
+                    "it was made for, or export it without this op");
+}
+
 std::vector<Hazard> dv::findServingHazards(ModuleOp module) {
   Findings findings;
   SymbolTable symbols(module);
-  DenseSet<StringAttr> read, filled;
+  DenseSet<StringAttr> read, filled = graph::findFilledTables(module);
   module.walk([&](Operation *op) {
     if (isa<ReadOp, HandleOp>(op))
       read.insert(getResourceName(op));
-    StringRef kind = getKind(op);
-    if (kind.starts_with("InitializeTable") ||
-        kind.starts_with("LookupTableImport"))
-      for (Value operand : op->getOperands())
-        if (auto handle = operand.getDefiningOp<HandleOp>())
-          filled.insert(getResourceName(handle));
+    if (auto node = dyn_cast<graph::NodeOp>(op))
+      checkKernel(node, findings);
   });
   for (TableOp table : module.getOps<TableOp>())
     if (table.getKind() == "HashTableV2" &&
@@ -153,5 +206,38 @@ std::vector<Hazard> dv::findServingHazards(ModuleOp module) {
       checkServingEntry(entry,
                         symbols.lookup<func::FuncOp>(entry.getFunction()), read,
                         findings);
+  return findings.list;
+}
+
+std::vector<Hazard> dv::findServingNeeds(ModuleOp module) {
+  Findings findings;
+  auto needFlag = [&](const Twine &consequence, const Twine &flags) {
+    findings.list.push_back({false, "flag", "the model", consequence.str(),
+                             std::nullopt,
+                             ("start TensorFlow Serving with " + flags).str()});
+  };
+  if (auto tags = module->getAttrOfType<ArrayAttr>(kTagsAttr))
+    needFlag("its tags are not the ones that TensorFlow Serving looks for",
+             "--saved_model_tags=" +
+                 llvm::join(tags.getAsValueRange<StringAttr>(), ","));
+  if (auto folder = module->getAttrOfType<StringAttr>(kFolderAttr);
+      folder &&
+      llvm::sys::fs::exists(folder.strref() + "/batching_params.pbtxt"))
+    needFlag("TensorFlow Serving ignores its batching_params.pbtxt by default",
+             "--enable_batching --enable_per_model_batching_parameters");
+  module.walk([&](graph::NodeOp node) {
+    StringRef kind = node.getKind();
+    if (node->hasAttr(kJitCompileAttr) || kind.starts_with("Xla"))
+      findings.advise(
+          node, /*isError=*/false, "flag", "xla",
+          "it needs XLA, which TensorFlow Serving turns off by default",
+          "start TensorFlow Serving with --xla_cpu_compilation_enabled "
+          "or --xla_gpu_compilation_enabled");
+    if (node.getOutputs())
+      findings.advise(
+          node, /*isError=*/false, "library", kind,
+          kind + " is not one of TensorFlow's own ops",
+          "serve the model with a TensorFlow that has the op's library");
+  });
   return findings.list;
 }

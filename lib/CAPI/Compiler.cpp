@@ -13,14 +13,14 @@ struct DvCompiler {
   std::string messages;
 };
 
-template <typename Action>
 static int perform(DvCompiler &compiler, const char *model, const char *output,
-                   Action action) {
+                   bool converts) {
   compiler.messages.clear();
   try {
     Job job = parseFlags(compiler.flags);
     job.model = model;
     job.output = output;
+    job.converts = converts;
     JobContext context;
     ScopedDiagnosticHandler diagnostics(&context, [&](Diagnostic &diagnostic) {
       DiagnosticSeverity severity = diagnostic.getSeverity();
@@ -33,7 +33,8 @@ static int perform(DvCompiler &compiler, const char *model, const char *output,
     job.protectInput();
     OwningOpRef<ModuleOp> module = job.load(context);
     return module && succeeded(job.clean(*module)) &&
-           succeeded((job.*action)(*module));
+           succeeded(converts ? job.writeSavedModel(*module)
+                              : job.writeCompiled(*module));
   } catch (const std::exception &error) {
     compiler.messages += rt::join("error: ", error.what(), "\n");
     return 0;
@@ -48,12 +49,12 @@ void dvCompilerAddFlag(DvCompiler *compiler, const char *flag) {
 
 int dvCompilerConvert(DvCompiler *compiler, const char *model,
                       const char *output) {
-  return perform(*compiler, model, output, &Job::writeSavedModel);
+  return perform(*compiler, model, output, /*converts=*/true);
 }
 
 int dvCompilerCompile(DvCompiler *compiler, const char *model,
                       const char *output) {
-  return perform(*compiler, model, output, &Job::writeCompiled);
+  return perform(*compiler, model, output, /*converts=*/false);
 }
 
 const char *dvCompilerGetMessages(const DvCompiler *compiler) {

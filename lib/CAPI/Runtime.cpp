@@ -39,7 +39,7 @@ static const Function &unwrap(const DvEntry *entry) {
 static DvPort describe(const std::vector<Port> &ports, size_t position) {
   if (position >= ports.size())
     return {nullptr, DvTypeFloat32, 0, nullptr};
-  const auto &[name, type] = ports[position];
+  const auto &[name, type, defaultValue] = ports[position];
   return {name.c_str(), static_cast<DvType>(type.dtype), type.shape.size(),
           type.shape.data()};
 }
@@ -95,14 +95,22 @@ DvPort dvEntryGetOutput(const DvEntry *entry, size_t position) {
   return describe(unwrap(entry).outputs, position);
 }
 
+int dvEntryHasDefault(const DvEntry *entry, size_t position) {
+  const std::vector<Port> &inputs = unwrap(entry).inputs;
+  return position < inputs.size() && inputs[position].defaultValue;
+}
+
 int dvModelRun(DvModel *model, const DvEntry *entry, DvTensor *const *inputs,
                DvTensor **outputs) {
   return guard([&] {
     std::vector<Tensor> given;
     for (const Port &port : unwrap(entry).inputs) {
-      if (!inputs[given.size()])
+      if (const DvTensor *input = inputs[given.size()])
+        given.push_back(input->tensor);
+      else if (port.defaultValue)
+        given.push_back(*port.defaultValue);
+      else
         fail("the input '", port.name, "' is missing");
-      given.push_back(inputs[given.size()]->tensor);
     }
     std::vector<std::unique_ptr<DvTensor>> results;
     for (Tensor &result : model->run(unwrap(entry), std::move(given)))

@@ -3,6 +3,8 @@
 #include "dv/Conversion/Program.h"
 
 #include "Support.h"
+#include "dv/Dialect/Origin.h"
+#include "dv/Ops/ConstantPool.h"
 #include "dv/Ops/Data.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -126,6 +128,10 @@ public:
       loc = entry.getLoc();
       function.name = entry.getKey();
       function.inputs = getPorts(entry.getInputs(), source.getArgumentTypes());
+      for (auto [position, port] : llvm::enumerate(function.inputs))
+        if (auto value =
+                source.getArgAttrOfType<ElementsAttr>(position, kDefaultAttr))
+          port.defaultValue = toTensor(value);
       function.outputs = getPorts(entry.getOutputs(), source.getResultTypes());
     }
     return std::move(program);
@@ -143,7 +149,7 @@ private:
 
   int64_t addConstant(TypedAttr value) {
     auto [known, isNew] =
-        numbers.try_emplace(value, std::ssize(program.constants));
+        numbers.try_emplace(pool.intern(value), std::ssize(program.constants));
     if (isNew)
       program.constants.push_back(toTensor(value));
     return known->second;
@@ -313,6 +319,7 @@ private:
   SymbolTable symbols;
   Location loc;
   rt::Program program;
+  ConstantPool pool;
   /// The place in its list of each constant, and of each symbol by name.
   DenseMap<Attribute, int64_t> numbers;
   DenseMap<Value, uint32_t> registers;

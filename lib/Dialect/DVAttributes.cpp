@@ -1,8 +1,11 @@
 // The dialect's attributes, and those that it attaches to other ops.
 
+#include "DVSupport.h"
 #include "dv/Dialect/Evidence.h"
+#include "dv/Dialect/Origin.h"
 
 #include "mlir/IR/DialectImplementation.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;
@@ -84,6 +87,11 @@ void dv::removeEvidence(Operation *op) {
     op->removeAttr(name);
 }
 
+static bool isStringList(Attribute value) {
+  auto list = dyn_cast<ArrayAttr>(value);
+  return list && llvm::all_of(list, llvm::IsaPred<StringAttr>);
+}
+
 /// Checks an attribute that the dialect attaches to an op, or to a function's
 /// argument or result.
 static LogicalResult verifyAttached(Operation *op, NamedAttribute attribute) {
@@ -94,6 +102,12 @@ static LogicalResult verifyAttached(Operation *op, NamedAttribute attribute) {
       llvm::StringSwitch<std::optional<bool>>(attribute.getName())
           .Cases({kDeviceAttr, kExtraAssetsAttr}, isa<StringAttr>(value))
           .Cases({kHostAttr, kShareAttr, kUnsignedAttr}, isa<UnitAttr>(value))
+          .Cases({kFolderAttr, kModelVersionAttr, kTensorNameAttr},
+                 isa<StringAttr>(value))
+          .Cases({kListedAssetsAttr, kTagsAttr}, isStringList(value))
+          .Case(kUnlistedAttr, isa<InitializerOp>(op) && isa<UnitAttr>(value))
+          .Case(kDefaultAttr, isa<ElementsAttr>(value) && isTensorData(value))
+          .Case(kJitCompileAttr, isa<IntegerAttr>(value))
           .Case(kColocationAttr, isa<ArrayAttr>(value))
           .Case(kNewerOptionsAttr, isa<DictionaryAttr>(value))
           .Case(kDeclaredTypeAttr,
@@ -123,9 +137,17 @@ LogicalResult DVDialect::verifyOperationAttribute(Operation *op,
 }
 
 LogicalResult DVDialect::verifyRegionArgAttribute(Operation *op, unsigned,
-                                                  unsigned,
+                                                  unsigned position,
                                                   NamedAttribute attribute) {
-  return verifyAttached(op, attribute);
+  if (failed(verifyAttached(op, attribute)))
+    return failure();
+  auto function = dyn_cast<FunctionOpInterface>(op);
+  if (function && attribute.getName() == kDefaultAttr &&
+      !areCompatible(cast<ElementsAttr>(attribute.getValue()).getType(),
+                     function.getArgumentTypes()[position]))
+    return op->emitOpError("has a default that does not fit argument ")
+           << position;
+  return success();
 }
 
 LogicalResult DVDialect::verifyRegionResultAttribute(Operation *op, unsigned,

@@ -87,6 +87,22 @@ bool dv::graph::isCollective(StringRef kind) {
          kind == "AllToAll";
 }
 
+bool dv::graph::fillsTable(StringRef kind) {
+  return kind.starts_with("InitializeTable") ||
+         kind.starts_with("LookupTableImport");
+}
+
+DenseSet<StringAttr> dv::graph::findFilledTables(Operation *op) {
+  DenseSet<StringAttr> filled;
+  op->walk([&](NodeOp node) {
+    if (!fillsTable(node.getKind()) || node.getNumOperands() == 0)
+      return;
+    if (auto handle = node.getOperand(0).getDefiningOp<HandleOp>())
+      filled.insert(getResourceName(handle));
+  });
+  return filled;
+}
+
 Value dv::graph::castTo(OpBuilder &builder, Value value, Type type) {
   if (value.getType() == type)
     return value;

@@ -33,7 +33,8 @@ static SmallVector<ArgumentSpec, 0> parseArguments(StringRef text) {
 const Schema *dv::findSchema(StringRef kind) {
   struct Row {
     const char *name, *inputs, *outputs, *attributes;
-    bool stateful;
+    bool stateful, hasCpuKernel;
+    int retiredAt;
   };
   static constexpr Row kRows[] = {
 #define OP(...) {__VA_ARGS__},
@@ -47,6 +48,8 @@ const Schema *dv::findSchema(StringRef kind) {
       schema.inputs = parseArguments(row.inputs);
       schema.outputs = parseArguments(row.outputs);
       schema.stateful = row.stateful;
+      schema.hasCpuKernel = row.hasCpuKernel;
+      schema.retiredAt = row.retiredAt;
       for (StringRef attribute : llvm::split(row.attributes, ' ')) {
         auto [name, value] = attribute.split('=');
         if (!name.empty())

@@ -16,12 +16,16 @@ using namespace mlir;
 using namespace dv;
 using namespace dv::exporter;
 
-/// The variables and tables used anywhere in `op`, in order of first use.
-static SmallVector<StringAttr> findCaptures(Operation *op) {
+/// The state and the weights used anywhere in `op`, in order of first use.
+static SmallVector<StringAttr> findCaptures(Operation *op,
+                                            const Weights &weights) {
   SetVector<StringAttr> captures;
   op->walk([&](Operation *inner) {
     if (StringAttr name = getResourceName(inner))
       captures.insert(name);
+    if (auto constant = dyn_cast<ConstantOp>(inner))
+      if (VariableOp home = weights.homes.lookup(constant.getValue()))
+        captures.insert(home.getSymNameAttr());
   });
   return llvm::to_vector(captures);
 }
@@ -41,10 +45,13 @@ public:
     for (Value argument : arguments)
       tensors[argument] = addArgument(exportDType(argument.getType()),
                                       exportShape(argument.getType()));
-    for (StringAttr capture : captures)
-      handles[capture] =
-          addArgument(exportDType(library.getCaptureType(capture)), {});
+    for (StringAttr capture : captures) {
+      Type type = library.getCaptureType(capture);
+      handles[capture] = addArgument(exportDType(type), exportShape(type));
+    }
   }
+
+  llvm::StringMap<unsigned> resultNumbers;
 
   void writeBody(Block &block) {
     for (Operation &op : block.without_terminator()) {
@@ -134,9 +141,12 @@ private:
       lastAssert = node.name();
 
     llvm::StringMap<int> counts;
-    for (auto [result, output] : llvm::zip(op->getResults(), outputs))
-      tensors[result] =
-          rt::join(node.name(), ":", output.str(), ":", counts[output]++);
+    for (auto [result, output] : llvm::zip(op->getResults(), outputs)) {
+      std::string &tensor = tensors[result];
+      tensor = rt::join(node.name(), ":", output.str(), ":", counts[output]++);
+      if (result.getResultNumber() > 0)
+        resultNumbers[tensor] = result.getResultNumber();
+    }
     return node;
   }
 
@@ -159,20 +169,31 @@ private:
         .Case([&](HandleOp handle) {
           tensors[handle] = handles[handle.getResourceAttr().getAttr()];
         })
-        .Case([&](ConstantOp constant) {
-          format::Node &node = addNode(op, "Const", {}, {"output"});
-          setAttr(node, "dtype", TypeAttr::get(constant.getType()));
-          setAttr(node, "value", constant.getValue());
-        })
+        .Case([&](ConstantOp constant) { writeConstant(constant); })
         .Case([&](graph::NodeOp node) { writeNode(node); })
         .Case([&](AccessOpInterface access) { writeAccess(access); })
         .Case([&](scf::IfOp branch) { writeIf(branch); })
         .Case([&](scf::WhileOp loop) { writeWhile(loop); })
+        .Case([&](scf::ExecuteRegionOp call) { writeJitCall(call); })
         .Default([](Operation *other) {
           rt::fail("a SavedModel cannot hold ",
                    other->getName().getStringRef().str(),
                    "; run --dv-pipeline first, and compute with graph ops");
         });
+  }
+
+  void writeConstant(ConstantOp op) {
+    VariableOp home = library.getWeights().homes.lookup(op.getValue());
+    std::string captured = home ? handles.lookup(home.getSymNameAttr()) : "";
+    if (captured.empty()) {
+      makeConstant(addNode(op, "Const", {}, {"output"}), op.getValue());
+    } else if (library.getWeights().shared.contains(home)) {
+      tensors[op] = captured;
+    } else {
+      setAttr(addNode(op, "ReadVariableOp", captured, {"value"}), "dtype",
+              TypeAttr::get(op.getType()));
+      function.mutable_signature()->set_is_stateful(true);
+    }
   }
 
   void writeNode(graph::NodeOp op) {
@@ -181,7 +202,6 @@ private:
       attributes.append(newer.getValue());
     SmallVector<StringRef> outputs;
     if (op.getOutputs()) {
-      library.declare(op);
       llvm::append_range(outputs,
                          op.getOutputsAttr().getAsValueRange<StringAttr>());
     } else if (const Schema *schema = findSchema(op.getKind())) {
@@ -198,13 +218,22 @@ private:
                " results that dv can name");
     format::Node &node =
         addNode(op, op.getKind(), getTensors(op.getInputs()), outputs);
-    for (NamedAttribute attribute : attributes) {
-      if (auto symbol = dyn_cast<FlatSymbolRefAttr>(attribute.getValue()))
-        (*node.mutable_attr())[attribute.getName().str()]
-            .mutable_func()
-            ->set_name(library.addOutlined(symbol));
-      else
-        setAttr(node, attribute.getName(), attribute.getValue());
+    for (NamedAttribute attribute : attributes)
+      writeAttribute(node, attribute.getName().str(), attribute.getValue());
+  }
+
+  void writeAttribute(format::Node &node, const std::string &name,
+                      Attribute value) {
+    auto list = dyn_cast<ArrayAttr>(value);
+    if (auto symbol = dyn_cast<FlatSymbolRefAttr>(value)) {
+      setCallee(node, name, library.addOutlined(symbol));
+    } else if (list && !list.empty() &&
+               llvm::all_of(list, llvm::IsaPred<FlatSymbolRefAttr>)) {
+      for (auto callee : list.getAsRange<FlatSymbolRefAttr>())
+        (*node.mutable_attr())[name].mutable_list()->add_func()->set_name(
+            library.addOutlined(callee));
+    } else {
+      setAttr(node, name, value);
     }
   }
 
@@ -246,8 +275,11 @@ private:
 
   /// What a branch or a loop uses from outside, which TensorFlow must be given.
   struct Closure {
-    Closure(Operation *op, const Library &library)
-        : captures(findCaptures(op)) {
+    Closure(Operation *op, const FunctionWriter &outer) {
+      const Library &library = outer.library;
+      for (StringAttr capture : findCaptures(op, library.getWeights()))
+        if (outer.handles.contains(capture))
+          captures.push_back(capture);
       SetVector<Value> used;
       getUsedValuesDefinedAbove(op->getRegions(), used);
       values = used.takeVector();
@@ -262,7 +294,7 @@ private:
   };
 
   void writeIf(scf::IfOp op) {
-    Closure closure(op, library);
+    Closure closure(op, *this);
     SmallVector<std::string> inputs =
         getTensors(closure.values, closure.captures);
     inputs.insert(inputs.begin(), getTensor(op.getCondition()));
@@ -277,8 +309,8 @@ private:
     }
     format::Node &node = addNode(
         op, "If", inputs, SmallVector<StringRef>(op.getNumResults(), "output"));
-    (*node.mutable_attr())["then_branch"].mutable_func()->set_name(branches[0]);
-    (*node.mutable_attr())["else_branch"].mutable_func()->set_name(branches[1]);
+    setCallee(node, "then_branch", branches[0]);
+    setCallee(node, "else_branch", branches[1]);
     setAttr(node, "Tcond", TypeAttr::get(getTensorType(op.getCondition())));
     setTypeList(node, "Tin", closure.types);
     setTypeList(node, "Tout", op.getResultTypes());
@@ -288,7 +320,7 @@ private:
     if (!llvm::equal(op.getConditionOp().getArgs(), op.getBeforeArguments()))
       rt::fail("a SavedModel's loop must pass its values through its condition "
                "unchanged");
-    Closure closure(op, library);
+    Closure closure(op, *this);
     auto withClosure = [&](ValueRange carried) {
       return llvm::to_vector(
           llvm::concat<Value>(llvm::to_vector(carried), closure.values));
@@ -304,12 +336,33 @@ private:
     format::Node &node = addNode(
         op, "While", getTensors(withClosure(op.getInits()), closure.captures),
         SmallVector<StringRef>(op.getNumResults(), "output"));
-    (*node.mutable_attr())["cond"].mutable_func()->set_name(
-        condition.finish(op.getConditionOp().getCondition()));
-    (*node.mutable_attr())["body"].mutable_func()->set_name(body.finish(
-        withClosure(op.getYieldOp().getOperands()), closure.captures));
+    setCallee(node, "cond",
+              condition.finish(op.getConditionOp().getCondition()));
+    setCallee(node, "body",
+              body.finish(withClosure(op.getYieldOp().getOperands()),
+                          closure.captures));
     setTypeList(node, "T", op.getResultTypes());
     setTypeList(node, "T", closure.types);
+  }
+
+  void writeJitCall(scf::ExecuteRegionOp op) {
+    if (!op.getRegion().hasOneBlock())
+      rt::fail("a SavedModel cannot hold a region of several blocks");
+    Closure closure(op, *this);
+    Block &block = op.getRegion().front();
+    FunctionWriter callee(library, "compiled", closure.values,
+                          closure.captures);
+    callee.writeBody(block);
+    format::Node &node =
+        addNode(op, "StatefulPartitionedCall",
+                getTensors(closure.values, closure.captures),
+                SmallVector<StringRef>(op.getNumResults(), "output"));
+    setCallee(node, "f", callee.finish(block.back().getOperands()));
+    setTypeList(node, "Tin", closure.types);
+    setTypeList(node, "Tout", op.getResultTypes());
+    (*node.mutable_attr())["_XlaMustCompile"].set_b(true);
+    (*callee.function.mutable_attr())["_XlaMustCompile"].set_b(true);
+    (*callee.function.mutable_attr())["_noinline"].set_b(true);
   }
 
   Library &library;
@@ -328,38 +381,25 @@ std::string Library::addOutlined(FlatSymbolRefAttr symbol) {
   if (!known->second.empty())
     return known->second;
   if (!isNew || !function || function.isExternal() ||
-      !findCaptures(function).empty())
+      !findCaptures(function, Weights()).empty())
     rt::fail("'", symbol.getValue().str(),
              "' must be a function that takes all its state as arguments and "
              "does not use itself");
-  std::string name =
-      add(function, llvm::to_vector(llvm::seq(function.getNumArguments())),
-          llvm::to_vector(llvm::seq(function.getNumResults())))
-          .name;
-  return outlined[symbol] = name;
+  FunctionWriter writer(*this, function.getName(), function.getArguments(), {});
+  writer.writeBody(function.front());
+  return outlined[symbol] =
+             writer.finish(function.front().back().getOperands());
 }
 
-void Library::declare(graph::NodeOp op) {
-  auto &declared =
-      *meta.mutable_meta_info_def()->mutable_stripped_op_list()->mutable_op();
-  if (llvm::any_of(declared, [&](const format::OpDef &other) {
-        return other.name() == op.getKind();
-      }))
-    return;
-  format::OpDef &definition = *declared.Add();
-  definition.set_name(op.getKind().str());
-  definition.set_is_stateful(true);
-  for (auto [name, type] :
-       llvm::zip(op.getOutputsAttr().getAsValueRange<StringAttr>(),
-                 op.getResultTypes())) {
-    format::OpDef::Arg &result = *definition.add_output_arg();
-    result.set_name(name.str());
-    result.set_type(exportDType(type));
-  }
+Type Library::getCaptureType(StringAttr name) const {
+  Operation *symbol = symbols.lookup(name);
+  auto variable = dyn_cast<VariableOp>(symbol);
+  if (variable && weights.shared.contains(variable))
+    return variable.getType();
+  return getHandleType(symbol);
 }
 
 format::Function &Library::create(StringRef wanted) {
-  format::Graph::Library &proto = *meta.mutable_graph_def()->mutable_library();
   // TensorFlow's loader takes a number off the end of each name.
   std::string name = "__inference_";
   for (char c : wanted)
@@ -377,12 +417,12 @@ WrittenFunction Library::add(func::FuncOp function,
     return llvm::map_to_vector(
         order, [&](unsigned position) { return values[position]; });
   };
-  SmallVector<StringAttr> captures = findCaptures(function);
+  SmallVector<StringAttr> captures = findCaptures(function, weights);
   FunctionWriter writer(*this, function.getName(),
                         reorder(function.getArguments(), argumentOrder),
                         captures);
   writer.writeBody(function.front());
   return {writer.finish(
               reorder(function.front().back().getOperands(), resultOrder)),
-          captures};
+          captures, std::move(writer.resultNumbers)};
 }

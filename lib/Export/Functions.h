@@ -4,6 +4,7 @@
 #define DV_LIB_EXPORT_FUNCTIONS_H
 
 #include "Protos.h"
+#include "Weights.h"
 #include "dv/Dialect/Graph.h"
 #include "dv/Format/saved_model.pb.h"
 
@@ -11,24 +12,25 @@
 
 namespace dv::exporter {
 
-/// A function in the library, and the variables, tables and assets that follow
-/// its own arguments.
+/// A function in the library, and the variables, weights, tables and assets
+/// that follow its own arguments.
 struct WrittenFunction {
   std::string name;
   llvm::SmallVector<mlir::StringAttr> captures;
+  /// For each tensor, such as "split:output:1", its number among its node's
+  /// results, unless that is 0.
+  llvm::StringMap<unsigned> resultNumbers;
 };
 
 class Library {
 public:
-  Library(format::MetaGraph &meta, mlir::SymbolTable &symbols)
-      : meta(meta), symbols(symbols) {}
+  Library(format::Graph::Library &proto, mlir::SymbolTable &symbols,
+          const Weights &weights)
+      : proto(proto), symbols(symbols), weights(weights) {}
 
-  mlir::Type getCaptureType(mlir::StringAttr name) const {
-    return getHandleType(symbols.lookup(name));
-  }
-
-  /// Lists a third-party op's results in the file, so that dv can read it back.
-  void declare(graph::NodeOp op);
+  /// A handle, or a shared constant itself.
+  mlir::Type getCaptureType(mlir::StringAttr name) const;
+  const Weights &getWeights() const { return weights; }
 
   /// Writes `function` with its arguments and results in the given orders.
   /// Throws rt::Error, naming the node.
@@ -43,8 +45,9 @@ public:
   format::Function &create(llvm::StringRef wanted);
 
 private:
-  format::MetaGraph &meta;
+  format::Graph::Library &proto;
   mlir::SymbolTable &symbols;
+  const Weights &weights;
   llvm::DenseMap<mlir::Attribute, std::string> outlined;
 };
 

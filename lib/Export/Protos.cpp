@@ -3,6 +3,7 @@
 #include "Protos.h"
 
 #include "dv/Dialect/Graph.h"
+#include "dv/Export/Tensors.h"
 #include "dv/Ops/Data.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -31,19 +32,77 @@ format::Shape exporter::exportShape(Type type) {
   return ranked ? makeShape(true, ranked.getShape()) : makeShape(false, {});
 }
 
-static void exportTensor(TypedAttr value, format::Tensor &proto) {
-  rt::Tensor tensor = toTensor(value);
-  proto.set_dtype(exportDType(value.getType()));
-  *proto.mutable_tensor_shape() = exportShape(value.getType());
+/// A tensor with a type and a shape, but no elements yet.
+static format::Tensor makeEmpty(const rt::Tensor &tensor) {
+  format::Tensor proto;
+  proto.set_dtype(static_cast<format::DataType>(tensor.getDType()));
+  *proto.mutable_tensor_shape() = makeShape(true, tensor.getShape());
+  return proto;
+}
+
+format::Tensor dv::encodeTensor(const rt::Tensor &tensor) {
+  format::Tensor proto = makeEmpty(tensor);
   if (tensor.getDType() != rt::DType::String)
     proto.set_tensor_content(tensor.getBytes(), tensor.getByteSize());
   else
     for (const std::string &text : tensor.strings())
       proto.add_string_val(text);
+  return proto;
+}
+
+/// One element, which TensorFlow repeats to fill the shape. Nothing unless all
+/// the elements are equal.
+static std::optional<format::Tensor> encodeSplat(const rt::Tensor &tensor) {
+  StringRef bytes(tensor.getBytes(), tensor.getByteSize());
+  size_t width = rt::getWidth(tensor.getDType());
+  if (bytes.size() <= width ||
+      bytes.drop_front(width) != bytes.drop_back(width))
+    return std::nullopt;
+  format::Tensor proto = makeEmpty(tensor);
+  switch (tensor.getDType()) {
+  case rt::DType::F32: proto.add_float_val(tensor.values<float>()[0]); break;
+  case rt::DType::F64: proto.add_double_val(tensor.values<double>()[0]); break;
+  case rt::DType::I32: proto.add_int_val(tensor.values<int32_t>()[0]); break;
+  case rt::DType::I64: proto.add_int64_val(tensor.values<int64_t>()[0]); break;
+  case rt::DType::U8: proto.add_int_val(tensor.values<uint8_t>()[0]); break;
+  case rt::DType::Bool: proto.add_bool_val(tensor.values<uint8_t>()[0]); break;
+  case rt::DType::F16:
+  case rt::DType::BF16: proto.add_half_val(tensor.values<uint16_t>()[0]); break;
+  default: return std::nullopt;
+  }
+  return proto;
+}
+
+/// Tools that read weights from a graph expect them in full, so only a large
+/// constant that was in the graph before is stored short.
+static std::optional<format::Tensor> encodeShort(TypedAttr value) {
+  constexpr int64_t kMinElements = 1 << 12;
+  if (isa<WeightsAttr>(value) ||
+      cast<ShapedType>(value.getType()).getNumElements() < kMinElements)
+    return std::nullopt;
+  return encodeSplat(toTensor(value));
+}
+
+int64_t exporter::countStoredBytes(TypedAttr value) {
+  if (std::optional<format::Tensor> proto = encodeShort(value))
+    return static_cast<int64_t>(proto->ByteSizeLong());
+  rt::Tensor tensor = toTensor(value);
+  size_t bytes = tensor.getByteSize();
+  if (tensor.getDType() == rt::DType::String)
+    for (const std::string &text : tensor.strings())
+      bytes += text.size();
+  return static_cast<int64_t>(bytes);
+}
+
+format::Tensor exporter::exportTensor(TypedAttr value) {
+  if (std::optional<format::Tensor> proto = encodeShort(value))
+    return *proto;
+  format::Tensor proto = encodeTensor(toTensor(value));
   // Otherwise each weight would count twice toward the peak of memory.
   if (auto weights = dyn_cast<WeightsAttr>(value);
-      weights && tensor.getByteSize() > (1 << 20))
+      weights && proto.tensor_content().size() > (1 << 20))
     cast<DVDialect>(weights.getDialect()).releasePages();
+  return proto;
 }
 
 static void exportAttr(Attribute value, format::Attr &attr) {
@@ -62,7 +121,7 @@ static void exportAttr(Attribute value, format::Attr &attr) {
             makeShape(shape.getRanked(), shape.getExtents());
       })
       .Case<DenseElementsAttr, DenseResourceElementsAttr, WeightsAttr>(
-          [&](auto tensor) { exportTensor(tensor, *attr.mutable_tensor()); })
+          [&](auto tensor) { *attr.mutable_tensor() = exportTensor(tensor); })
       .Case([&](ArrayAttr items) {
         format::Attr::List &list = *attr.mutable_list();
         for (Attribute element : items) {
@@ -99,10 +158,16 @@ void exporter::setTypeList(format::Node &node, StringRef name,
     list.add_type(exportDType(type));
 }
 
+void exporter::makeConstant(format::Node &node, TypedAttr value) {
+  node.set_op("Const");
+  setAttr(node, "dtype", TypeAttr::get(value.getType()));
+  setAttr(node, "value", value);
+}
+
 std::string Names::take(StringRef wanted) {
   std::string base = wanted.empty() || !llvm::isAlnum(wanted[0]) ? "node" : "";
   for (char c : wanted)
-    base += llvm::isAlnum(c) || c == '/' || c == '.' ? c : '_';
+    base += llvm::isAlnum(c) || StringRef("/.-").contains(c) ? c : '_';
   std::string name = base;
   while (!uses.try_emplace(name, 0).second)
     name = base + "_" + std::to_string(++uses[base]);

@@ -13,7 +13,16 @@ namespace dv::exporter {
 /// The element type of a tensor type, or an element type itself.
 format::DataType exportDType(mlir::Type type);
 format::Shape exportShape(mlir::Type type);
+format::Tensor exportTensor(mlir::TypedAttr value);
+/// About how much of a graph the constant would take.
+int64_t countStoredBytes(mlir::TypedAttr value);
+void makeConstant(format::Node &node, mlir::TypedAttr value);
 void setAttr(format::Node &node, llvm::StringRef name, mlir::Attribute value);
+
+inline void setCallee(format::Node &node, const std::string &name,
+                      const std::string &function) {
+  (*node.mutable_attr())[name].mutable_func()->set_name(function);
+}
 
 /// Sets `name` to the list of the element types of `types`.
 void setTypeList(format::Node &node, llvm::StringRef name,

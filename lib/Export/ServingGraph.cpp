@@ -4,35 +4,65 @@
 #include "Contents.h"
 #include "dv/Format/SavedModel.h"
 
+#include "llvm/ADT/MapVector.h"
+
 using namespace mlir;
 using namespace dv;
 using namespace dv::exporter;
 
-void exporter::describeTable(TableOp table, size_t position,
-                             format::Node &node) {
-  node.set_op(table.getKind().str());
-  for (NamedAttribute option : table.getOptions())
-    setAttr(node, option.getName(), option.getValue());
-  (*node.mutable_attr())["shared_name"].set_s("table_" +
-                                              std::to_string(position));
+void exporter::describeInput(const Port &port, format::Node &node,
+                             function_ref<std::string(TypedAttr)> addConstant) {
+  node.set_op(port.defaultValue ? "PlaceholderWithDefault" : "Placeholder");
+  setAttr(node, "dtype", TypeAttr::get(port.type));
+  *(*node.mutable_attr())["shape"].mutable_shape() = exportShape(port.type);
+  if (port.defaultValue)
+    node.add_input(addConstant(port.defaultValue));
+}
+
+/// The node that a port's tensor had, and the tensor's number there. Without
+/// such a tensor, the node is `fallback`.
+static std::pair<std::string, unsigned>
+findOldTensor(const Port &port, const std::string &fallback) {
+  constexpr unsigned kMaxNumber = 1 << 12;
+  auto [node, suffix] = StringRef(port.tensor).split(':');
+  unsigned number = 0;
+  bool isValid = suffix.empty() ||
+                 (llvm::to_integer(suffix, number, 10) && number < kMaxNumber);
+  if (node.empty() || !isValid)
+    return {fallback, 0};
+  return {node.str(), number};
 }
 
 namespace {
 
 class GraphWriter {
 public:
-  GraphWriter(const Contents &contents, format::MetaGraph &meta)
-      : contents(contents), meta(meta) {}
+  GraphWriter(const Contents &contents, const Library &library,
+              format::MetaGraph &meta)
+      : contents(contents), library(library), meta(meta) {}
 
-  void write() {
-    writeState();
+  NodeNames write() {
+    // These come first, to get the names that they had. Clients in C++, Java
+    // and Go often go by those.
+    std::vector<Ends> ends;
     for (const Entry &entry : contents.entries)
-      writeSignature(entry);
+      ends.push_back(writeSignature(entry));
+    writeState();
+    for (auto [entry, own] : llvm::zip(contents.entries, ends))
+      connect(entry, own);
     writeInitOp();
     writeSaver();
+    return handles;
   }
 
 private:
+  /// A signature's placeholders, and the nodes that pass its results on.
+  struct Ends {
+    SmallVector<std::string> inputs;
+    /// For each node, the result that each of its tensors is.
+    llvm::MapVector<format::Node *, SmallVector<size_t>> outputs;
+  };
+
   format::Node &addNode(StringRef name, StringRef kind,
                         ArrayRef<std::string> inputs = {}) {
     format::Node &node = *meta.mutable_graph_def()->add_node();
@@ -41,6 +71,12 @@ private:
     for (const std::string &input : inputs)
       node.add_input(input);
     return node;
+  }
+
+  std::string addConstant(StringRef name, TypedAttr value) {
+    format::Node &node = addNode(name, "");
+    makeConstant(node, value);
+    return node.name();
   }
 
   format::Node &addTyped(StringRef name, StringRef kind, Type type) {
@@ -70,10 +106,14 @@ private:
       (*node.mutable_attr())["shared_name"].set_s(node.name());
       handles[variable.getSymNameAttr()] = node.name();
     }
-    for (size_t position = 0; TableOp table : contents.tables) {
-      format::Node &node = addNode(table.getName(), "");
-      describeTable(table, position++, node);
-      handles[table.getSymNameAttr()] = node.name();
+    for (VariableOp constant : contents.constants)
+      handles[constant.getSymNameAttr()] =
+          addConstant(constant.getName(), constant.getInitialAttr());
+    for (Table table : contents.tables) {
+      format::Node &node = addNode(table.op.getName(), "");
+      describeTable(table, node,
+                    [&](TypedAttr key) { return addConstant("key", key); });
+      handles[table.op.getSymNameAttr()] = node.name();
     }
     for (const auto &[asset, file] : contents.assets)
       writeAsset(asset, file);
@@ -104,19 +144,34 @@ private:
     for (StringAttr capture : function.captures)
       arguments.push_back(handles[capture]);
     format::Node &call = addNode(name, "StatefulPartitionedCall", arguments);
-    auto &attributes = *call.mutable_attr();
-    attributes["f"].mutable_func()->set_name(function.name);
+    setCallee(call, "f", function.name);
     auto getType = [](const Port &port) { return port.type; };
     setTypeList(call, "Tin", llvm::map_to_vector(types.inputs, getType));
     setTypeList(call, "Tout", llvm::map_to_vector(types.outputs, getType));
     for (StringAttr capture : function.captures)
-      attributes["Tin"].mutable_list()->add_type(assetPaths.contains(capture)
-                                                     ? format::DT_STRING
-                                                     : format::DT_RESOURCE);
+      setTypeList(call, "Tin", library.getCaptureType(capture));
     return call;
   }
 
-  void writeSignature(const Entry &entry) {
+  /// Signatures that shared a placeholder still do.
+  std::string getPlaceholder(const Entry &entry, const Port &port,
+                             ArrayRef<std::string> taken) {
+    auto [wanted, number] = findOldTensor(port, entry.key + "_" + port.name);
+    auto &[name, first] = placeholders[port.tensor];
+    if (first && !port.tensor.empty() && first->type == port.type &&
+        first->defaultValue == port.defaultValue &&
+        !llvm::is_contained(taken, name))
+      return name;
+    format::Node &node = addNode(wanted, "");
+    describeInput(port, node, [&](TypedAttr value) {
+      return addConstant(node.name() + "/default", value);
+    });
+    name = node.name();
+    first = &port;
+    return name;
+  }
+
+  Ends writeSignature(const Entry &entry) {
     format::Signature &signature = (*meta.mutable_signature_def())[entry.key];
     signature.set_method_name(entry.method);
     auto describe = [](format::TensorInfo &info, const std::string &node,
@@ -125,17 +180,39 @@ private:
       info.set_dtype(exportDType(type));
       *info.mutable_tensor_shape() = exportShape(type);
     };
-    SmallVector<std::string> arguments;
-    for (const auto &[name, type] : entry.inputs) {
-      arguments.push_back(
-          addTyped((entry.key + "_").append(name), "Placeholder", type).name());
-      describe((*signature.mutable_inputs())[name], arguments.back(), 0, type);
-    }
-    format::Node &call =
-        addCall("StatefulPartitionedCall", entry.function, arguments, entry);
-    for (auto [position, port] : llvm::enumerate(entry.outputs))
-      describe((*signature.mutable_outputs())[port.name], call.name(), position,
+    Ends ends;
+    for (const Port &port : entry.inputs) {
+      ends.inputs.push_back(getPlaceholder(entry, port, ends.inputs));
+      describe((*signature.mutable_inputs())[port.name], ends.inputs.back(), 0,
                port.type);
+      if (port.defaultValue)
+        (*signature.mutable_defaults())[port.name] =
+            exportTensor(port.defaultValue);
+    }
+    llvm::StringMap<format::Node *> nodes;
+    for (auto [position, port] : llvm::enumerate(entry.outputs)) {
+      auto [wanted, number] = findOldTensor(port, entry.key + "/" + port.name);
+      format::Node *&node = nodes[wanted];
+      if (!node)
+        node = &addNode(wanted, "IdentityN");
+      // Any result can fill the numbers that no output has.
+      SmallVector<size_t> &results = ends.outputs[node];
+      results.resize(std::max<size_t>(results.size(), number + 1), position);
+      results[number] = position;
+      describe((*signature.mutable_outputs())[port.name], node->name(), number,
+               port.type);
+    }
+    return ends;
+  }
+
+  void connect(const Entry &entry, const Ends &ends) {
+    std::string call =
+        addCall("call", entry.function, ends.inputs, entry).name();
+    for (const auto &[node, results] : ends.outputs)
+      for (size_t result : results) {
+        node->add_input(call + ":" + std::to_string(result));
+        setTypeList(*node, "T", entry.outputs[result].type);
+      }
   }
 
   void writeInitOp() {
@@ -154,6 +231,51 @@ private:
         (*(*meta.mutable_signature_def())[key].mutable_outputs())[key];
     info.set_name(addNode("init", "NoOp", last).name());
     info.mutable_tensor_shape()->set_unknown_rank(true);
+    if (!contents.tables.empty())
+      getCollection("table_initializer")
+          .mutable_node_list()
+          ->add_value(info.name());
+  }
+
+  /// TensorFlow 1's own savers and initializers go by the collections.
+  format::MetaGraph::Collection &getCollection(const std::string &name) {
+    return (*meta.mutable_collection_def())[name];
+  }
+
+  /// Adds the nodes that restore a variable from `value`, and that read it.
+  void addSaved(VariableOp variable, const std::string &value,
+                SmallVectorImpl<std::string> &restores,
+                SmallVectorImpl<std::string> &saved) {
+    const std::string &handle = handles[variable.getSymNameAttr()];
+    format::Node &assign =
+        addNode("save/Assign", "AssignVariableOp", {handle, value});
+    format::Node &read = addNode("save/Read", "ReadVariableOp", handle);
+    setAttr(assign, "dtype", TypeAttr::get(variable.getType()));
+    setAttr(read, "dtype", TypeAttr::get(variable.getType()));
+    restores.push_back("^" + assign.name());
+    saved.push_back(read.name());
+
+    format::VariableRecord record;
+    record.set_variable_name(handle + ":0");
+    record.set_initializer_name(assign.name());
+    record.set_snapshot_name(read.name() + ":0");
+    record.set_is_resource(true);
+    record.set_trainable(variable.getTrainable());
+    getCollection("variables")
+        .mutable_bytes_list()
+        ->add_value(record.SerializeAsString());
+  }
+
+  void addSaved(Table table, const std::string &keys, const std::string &values,
+                SmallVectorImpl<std::string> &restores,
+                SmallVectorImpl<std::string> &saved) {
+    const std::string &handle = handles[table.op.getSymNameAttr()];
+    format::Node &import = addNode("save/Import", "", {handle, keys, values});
+    format::Node &exported = addNode("save/Export", "", handle);
+    makeTableImport(table, import);
+    makeTableExport(table, exported);
+    restores.push_back("^" + import.name());
+    saved.append({exported.name(), exported.name() + ":1"});
   }
 
   void writeSaver() {
@@ -165,6 +287,15 @@ private:
       keys.push_back(getCheckpointKey(keys.size()));
       types.push_back(variable.getType());
     }
+    auto mutableTables =
+        llvm::make_filter_range(contents.tables, [](const Table &table) {
+          return table.keys != nullptr;
+        });
+    for (const Table &table : mutableTables) {
+      keys.append({table.getCheckpointKey() + "-keys",
+                   table.getCheckpointKey() + "-values"});
+      types.append({table.keys.getType(), table.values.getType()});
+    }
     // Neither op takes an empty list.
     if (!keys.empty()) {
       SmallVector<std::string> inputs = {
@@ -172,17 +303,15 @@ private:
           addStrings("save/slices", SmallVector<std::string>(keys.size()))};
       format::Node &restore = addNode("save/RestoreV2", "RestoreV2", inputs);
       setTypeList(restore, "dtypes", types);
-      for (VariableOp variable : contents.variables) {
-        const std::string &handle = handles[variable.getSymNameAttr()];
-        std::string value =
-            restore.name() + ":" + std::to_string(restored.size());
-        format::Node &assign =
-            addNode("save/Assign", "AssignVariableOp", {handle, value});
-        format::Node &read = addNode("save/Read", "ReadVariableOp", handle);
-        setAttr(assign, "dtype", TypeAttr::get(variable.getType()));
-        setAttr(read, "dtype", TypeAttr::get(variable.getType()));
-        restored.push_back("^" + assign.name());
-        inputs.push_back(read.name());
+      size_t next = 0;
+      auto takeValue = [&] {
+        return restore.name() + ":" + std::to_string(next++);
+      };
+      for (VariableOp variable : contents.variables)
+        addSaved(variable, takeValue(), restored, inputs);
+      for (const Table &table : mutableTables) {
+        std::string tableKeys = takeValue();
+        addSaved(table, tableKeys, takeValue(), restored, inputs);
       }
       format::Node &save = addNode("save/SaveV2", "SaveV2", inputs);
       setTypeList(save, "dtypes", types);
@@ -199,15 +328,19 @@ private:
   }
 
   const Contents &contents;
+  const Library &library;
   format::MetaGraph &meta;
   Names names;
-  DenseMap<StringAttr, std::string> handles, assetPaths;
+  NodeNames handles, assetPaths;
+  /// By a tensor's old name, its latest placeholder and the port that made it.
+  llvm::StringMap<std::pair<std::string, const Port *>> placeholders;
   SmallVector<std::string> assetWrites;
 };
 
 } // namespace
 
-void exporter::writeServingGraph(const Contents &contents,
-                                 format::MetaGraph &meta) {
-  GraphWriter(contents, meta).write();
+NodeNames exporter::writeServingGraph(const Contents &contents,
+                                      const Library &library,
+                                      format::MetaGraph &meta) {
+  return GraphWriter(contents, library, meta).write();
 }

@@ -96,18 +96,25 @@ static Error writeDirectly(const std::string &path, const std::string &shown,
   return cannotWrite(shown, stream.error().message());
 }
 
+Error dv::format::publishFile(const std::string &path,
+                              function_ref<Error(const std::string &)> fill) {
+  fs::path target = resolve(path);
+  return withScratch(target, path, [&](const std::string &scratch) -> Error {
+    if (Error failed = fill(scratch))
+      return failed;
+    std::error_code error;
+    fs::rename(scratch, target, error);
+    return error ? cannotWrite(path, error.message()) : Error::success();
+  });
+}
+
 Error dv::format::writeFile(const std::string &path,
                             function_ref<Error(raw_ostream &)> write) {
   // A device or a pipe must not be replaced by a file.
   if (path == "-" || (sys::fs::exists(path) && !sys::fs::is_regular_file(path)))
     return writeDirectly(path, path, write);
-  fs::path target = resolve(path);
-  return withScratch(target, path, [&](const std::string &scratch) -> Error {
-    if (Error failed = writeDirectly(scratch, path, write))
-      return failed;
-    std::error_code error;
-    fs::rename(scratch, target, error);
-    return error ? cannotWrite(path, error.message()) : Error::success();
+  return publishFile(path, [&](const std::string &scratch) {
+    return writeDirectly(scratch, path, write);
   });
 }
 
@@ -149,6 +156,18 @@ Error dv::format::writeFolder(const std::string &path, bool replace,
       return cannotWrite(path, errnoAsErrorCode().message());
     return Error::success();
   });
+}
+
+dv::format::TemporaryFolder::TemporaryFolder() {
+  SmallString<128> made;
+  if (std::error_code error = sys::fs::createUniqueDirectory("dv", made))
+    throw std::system_error(error, "cannot make a temporary folder");
+  path = made.str();
+}
+
+dv::format::TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path, ignored);
 }
 
 bool dv::format::isWithin(const std::string &inner, const std::string &outer) {

@@ -10,6 +10,7 @@
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 
+#include <google/protobuf/empty.pb.h>
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/text_format.h>
@@ -63,6 +64,20 @@ static Expected<std::string> findModelFile(const std::string &path) {
   return found;
 }
 
+namespace {
+
+/// Text may spell an Any out, as in `[type.googleapis.com/NAME] { ... }`.
+struct AnyFinder : pb::TextFormat::Finder {
+  const pb::Descriptor *FindAnyType(const pb::Message &, const std::string &,
+                                    const std::string &name) const override {
+    // A message with no fields skips whatever else is there.
+    return name == "tensorflow.AssetFileDef" ? AssetFile::descriptor()
+                                             : pb::Empty::descriptor();
+  }
+};
+
+} // namespace
+
 static Error parseText(const std::string &path, const std::string &text,
                        pb::Message &model) {
   struct FirstError : pb::io::ErrorCollector {
@@ -74,6 +89,8 @@ static Error parseText(const std::string &path, const std::string &text,
   } errors;
   pb::TextFormat::Parser parser;
   parser.RecordErrorsTo(&errors);
+  AnyFinder finder;
+  parser.SetFinder(&finder);
   // dv's schema has only the fields that dv uses.
   parser.AllowUnknownField(true);
   parser.SetRecursionLimit(100);
@@ -128,6 +145,25 @@ static MetaGraph dropSaverFunctions(MetaGraph meta) {
   return meta;
 }
 
+using MetaGraphs = pb::RepeatedPtrField<MetaGraph>;
+
+static MetaGraphs::iterator chooseGraph(MetaGraphs &graphs,
+                                        ArrayRef<std::string> tags) {
+  auto findTagged = [&](const std::set<std::string> &wanted) {
+    return find_if(graphs, [&](const MetaGraph &meta) {
+      const auto &own = meta.meta_info_def().tags();
+      return std::set(own.begin(), own.end()) == wanted;
+    });
+  };
+  if (!tags.empty())
+    return findTagged({tags.begin(), tags.end()});
+  if (graphs.size() == 1)
+    return graphs.begin();
+  auto served = findTagged({"serve"});
+  // A Hub module's graph for inference has no tags.
+  return served != graphs.end() ? served : findTagged({});
+}
+
 Expected<LoadedModel> dv::format::readSavedModel(const std::string &path,
                                                  ArrayRef<std::string> tags) {
   Expected<std::string> file = findModelFile(path);
@@ -146,20 +182,19 @@ Expected<LoadedModel> dv::format::readSavedModel(const std::string &path,
   if (std::error_code error = sys::fs::make_absolute(folder))
     return cannotRead(path, error.message());
 
-  std::set<std::string> wanted(tags.begin(), tags.end());
-  if (tags.empty())
-    wanted = {"serve"};
-  SmallVector<std::string> offered;
-  for (MetaGraph &meta : *model->mutable_meta_graphs()) {
-    const auto &own = meta.meta_info_def().tags();
-    if (std::set(own.begin(), own.end()) == wanted ||
-        (tags.empty() && model->meta_graphs_size() == 1))
-      return LoadedModel{folder.str().str(),
-                         dropSaverFunctions(std::move(meta))};
-    offered.push_back("--tags=" + join(own, ","));
-  }
-  return cannotRead(*file, "no graph has the tags '" + join(wanted, ",") +
-                               "'; try " + join(offered, " or "));
+  auto &graphs = *model->mutable_meta_graphs();
+  auto chosen = chooseGraph(graphs, tags);
+  std::vector<std::string> others;
+  for (auto graph = graphs.begin(); graph != graphs.end(); ++graph)
+    if (graph != chosen)
+      others.push_back(join(graph->meta_info_def().tags(), ","));
+  if (chosen == graphs.end())
+    return cannotRead(*file,
+                      "no graph has the tags '" +
+                          (tags.empty() ? "serve" : join(tags, ",")) +
+                          "'; try --tags=" + join(others, " or --tags="));
+  return LoadedModel{folder.str().str(), dropSaverFunctions(std::move(*chosen)),
+                     others};
 }
 
 bool LoadedModel::owns(const std::string &path) const {
@@ -170,25 +205,30 @@ bool LoadedModel::owns(const std::string &path) const {
           isWithin(path, sys::path::parent_path(real).str()));
 }
 
-Error dv::format::writeSavedModel(const SavedModel &model,
-                                  const std::string &folder) {
-  if (model.ByteSizeLong() > INT_MAX)
+void dv::format::serialize(const pb::Message &message, raw_ostream &stream) {
+  struct Sink : pb::io::CopyingOutputStream {
+    explicit Sink(raw_ostream &stream) : stream(stream) {}
+    bool Write(const void *bytes, int size) override {
+      stream.write(static_cast<const char *>(bytes), size);
+      return true;
+    }
+    raw_ostream &stream;
+  } sink(stream);
+  pb::io::CopyingOutputStreamAdaptor adaptor(&sink);
+  pb::io::CodedOutputStream coded(&adaptor);
+  coded.SetSerializationDeterministic(true);
+  message.SerializeToCodedStream(&coded);
+}
+
+Error dv::format::writeMessage(const pb::Message &message,
+                               const std::string &path) {
+  if (message.ByteSizeLong() > INT_MAX)
     return createStringError(
-        "the graph would pass the 2 GB that TensorFlow can read, even "
-        "without its large constants; choose fewer entries with --entry");
-  return writeFile(folder + "/saved_model.pb", [&](raw_ostream &file) {
-    struct Sink : pb::io::CopyingOutputStream {
-      explicit Sink(raw_ostream &file) : file(file) {}
-      bool Write(const void *bytes, int size) override {
-        file.write(static_cast<const char *>(bytes), size);
-        return true;
-      }
-      raw_ostream &file;
-    } sink(file);
-    pb::io::CopyingOutputStreamAdaptor adaptor(&sink);
-    pb::io::CodedOutputStream coded(&adaptor);
-    coded.SetSerializationDeterministic(true);
-    model.SerializeWithCachedSizes(&coded);
+        "the graph would pass the 2 GB that TensorFlow can read; write a "
+        "SavedModel without --inline-weights, or choose fewer entries with "
+        "--entry");
+  return writeFile(path, [&](raw_ostream &file) {
+    serialize(message, file);
     return Error::success();
   });
 }

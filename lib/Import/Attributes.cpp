@@ -3,6 +3,7 @@
 #include "Attributes.h"
 
 #include "dv/Dialect/Graph.h"
+#include "dv/Import/Tensors.h"
 #include "dv/Ops/Data.h"
 
 using namespace mlir;
@@ -37,12 +38,13 @@ TensorType importer::importType(MLIRContext *context, format::DataType dtype,
                                element);
 }
 
-static DType toDType(MLIRContext *context, format::DataType dtype) {
-  Type element = importer::importElementType(context, dtype);
-  if (isa<ResourceType, VariantType, ForeignType>(element))
-    rt::fail("values of type ", llvm::formatv("{0}", element).str(),
-             " cannot be read");
-  return static_cast<DType>(getTypeNumber(element));
+static DType toDType(format::DataType number) {
+  auto dtype = static_cast<DType>(number);
+  if (number < 0 || number > format::DT_UINT64 ||
+      (rt::getWidth(dtype) == 0 && dtype != DType::String))
+    rt::fail("values of type number ", +number, " (",
+             format::DataType_Name(number), ") cannot be read");
+  return dtype;
 }
 
 static rt::Tensor view(DType dtype, const rt::Shape &shape, StringRef bytes) {
@@ -64,7 +66,8 @@ static void fillFromList(const rt::Tensor &tensor, const List &list,
           list[static_cast<int>(std::min(i, given - 1)) * parts + part]);
 }
 
-static rt::Tensor decode(DType dtype, const format::Tensor &proto) {
+rt::Tensor dv::decodeTensor(const format::Tensor &proto) {
+  DType dtype = toDType(proto.dtype());
   SmallVector<int64_t> extents = getExtents(proto.tensor_shape(), -1);
   rt::Shape shape(extents.begin(), extents.end());
   // Producers store bytes other than 1 for true only by mistake.
@@ -104,9 +107,7 @@ static rt::Tensor decode(DType dtype, const format::Tensor &proto) {
 
 TypedAttr importer::importTensor(Location loc, const format::Tensor &tensor) {
   try {
-    return toAttribute(
-        loc.getContext(),
-        decode(toDType(loc.getContext(), tensor.dtype()), tensor));
+    return toAttribute(loc.getContext(), decodeTensor(tensor));
   } catch (const rt::Error &error) {
     emitError(loc, error.what());
     return nullptr;
@@ -119,7 +120,7 @@ TypedAttr importer::importTensor(Location loc,
   constexpr int64_t kMaxInlineElements = 16;
   MLIRContext *context = loc.getContext();
   try {
-    DType dtype = toDType(context, stored.dtype);
+    DType dtype = toDType(stored.dtype);
     rt::Tensor tensor =
         dtype == DType::String
             ? rt::Tensor::fromStrings(stored.shape, stored.strings)
@@ -143,7 +144,20 @@ static Attribute importShape(MLIRContext *context, const format::Shape &shape) {
                                getExtents(shape, -1));
 }
 
-static Attribute importList(Location loc, const format::Attr::List &list) {
+static Attribute importCallee(Location loc, const format::FunctionRef &callee,
+                              importer::FunctionImporter importFunction) {
+  auto isAnnotation = [](const auto &entry) {
+    return entry.first.starts_with('_');
+  };
+  if (importFunction && llvm::all_of(callee.attr(), isAnnotation))
+    return importFunction(callee.name());
+  emitError(loc) << "dv cannot read the generic function '" << callee.name()
+                 << "'; choose an entry that does not reach it with --entry";
+  return nullptr;
+}
+
+static Attribute importList(Location loc, const format::Attr::List &list,
+                            importer::FunctionImporter importFunction) {
   Builder b(loc.getContext());
   SmallVector<Attribute> items;
   for (const std::string &text : list.s())
@@ -162,18 +176,14 @@ static Attribute importList(Location loc, const format::Attr::List &list) {
   for (const format::Tensor &tensor : list.tensor())
     if (!items.emplace_back(importer::importTensor(loc, tensor)))
       return nullptr;
+  for (const format::FunctionRef &callee : list.func())
+    if (!items.emplace_back(importCallee(loc, callee, importFunction)))
+      return nullptr;
   return b.getArrayAttr(items);
 }
 
-static Attribute importAttr(Location loc, const format::Node &node,
-                            const format::Attr &attr,
+static Attribute importAttr(Location loc, const format::Attr &attr,
                             importer::FunctionImporter importFunction) {
-  auto isAnnotation = [](const auto &entry) {
-    return entry.first.starts_with('_');
-  };
-  if (attr.has_func() && llvm::all_of(attr.func().attr(), isAnnotation) &&
-      importFunction)
-    return importFunction(attr.func().name());
   Builder b(loc.getContext());
   switch (attr.value_case()) {
   case format::Attr::kS: return b.getStringAttr(attr.s());
@@ -185,16 +195,15 @@ static Attribute importAttr(Location loc, const format::Node &node,
         importer::importElementType(b.getContext(), attr.type()));
   case format::Attr::kShape: return importShape(b.getContext(), attr.shape());
   case format::Attr::kTensor: return importer::importTensor(loc, attr.tensor());
+  case format::Attr::kFunc:
+    return importCallee(loc, attr.func(), importFunction);
   case format::Attr::kList:
   case format::Attr::VALUE_NOT_SET:
-    if (attr.list().func().empty())
-      return importList(loc, attr.list());
-    [[fallthrough]];
+    return importList(loc, attr.list(), importFunction);
   default:
-    emitError(loc) << node.op()
-                   << " takes a list of functions or a generic one, which dv "
-                   << "cannot read; choose an entry that does not reach it "
-                      "with --entry";
+    emitError(loc, "an attribute is left to a generic function's caller, which "
+                   "dv cannot read; choose an entry that does not reach it "
+                   "with --entry");
     return nullptr;
   }
 }
@@ -206,7 +215,7 @@ DictionaryAttr importer::importAttributes(Location loc,
   for (const auto &[name, attr] : node.attr()) {
     if (name.empty() || name.starts_with('_'))
       continue;
-    Attribute value = importAttr(loc, node, attr, importFunction);
+    Attribute value = importAttr(loc, attr, importFunction);
     if (!value)
       return nullptr;
     attributes.append(name, value);

@@ -13,34 +13,11 @@ using namespace dv::importer;
 
 static constexpr int64_t kMaxReplicas = 1 << 14;
 
-static Schema importSchema(const format::OpDef &op) {
-  Schema schema;
-  for (const format::OpDef::Arg &arg : op.output_arg())
-    schema.outputs.push_back({arg.name(), arg.type(), arg.type_attr(),
-                              arg.type_list_attr(), arg.number_attr()});
-  for (const format::OpDef::AttrDef &attr : op.attr()) {
-    const format::Attr &value = attr.default_value();
-    schema.defaults[attr.name()] = value.has_type() ? value.type() : value.i();
-  }
-  schema.stateful = op.is_stateful();
-  return schema;
-}
-
 Model::Model(const format::LoadedModel &file, SymbolTable &symbols)
-    : symbols(symbols), resources(file, symbols) {
+    : symbols(symbols), resources(file, symbols), schemas(file.meta) {
   for (const format::Function &function :
        file.meta.graph_def().library().function())
     functions[function.signature().name()] = &function;
-  for (const format::OpDef &op :
-       file.meta.meta_info_def().stripped_op_list().op())
-    declaredOps[op.name()] = importSchema(op);
-}
-
-const Schema *Model::findSchema(StringRef kind) const {
-  if (const Schema *own = dv::findSchema(kind))
-    return own;
-  auto found = declaredOps.find(kind);
-  return found == declaredOps.end() ? nullptr : &found->second;
 }
 
 int64_t Model::countInlined(StringRef name, int depth) {
@@ -110,8 +87,11 @@ static std::optional<size_t> findOutput(const Model &model,
         return position;
     return std::nullopt;
   }
+  const Schema *schema = model.schemas.find(node);
+  if (!schema)
+    return std::nullopt;
   size_t start = 0;
-  for (const ArgumentSpec &spec : model.findSchema(node.op())->outputs) {
+  for (const ArgumentSpec &spec : schema->outputs) {
     if (spec.name == output)
       return start + index;
     if (!spec.listAttr.empty())
@@ -159,8 +139,10 @@ FailureOr<unsigned> Body::countReplicas(const format::Node &node) const {
 LogicalResult Body::findPlace(int position, Site &site) const {
   if (!site.node.device().empty())
     site.place.device = site.node.device();
-  if (!function)
+  if (!function) {
+    site.place.resource = model.resources.findResourceObject(site.node);
     return success();
+  }
   const FunctionTrace &trace = model.tracing.get(*function);
   Traced own = trace.nodes[position];
   Traced &traced = site.place.traced;
@@ -325,8 +307,6 @@ LogicalResult Body::importLoop(const Step &step) {
 }
 
 LogicalResult Body::importSteps(ArrayRef<Step> steps) {
-  // MLIR recurses on regions.
-  constexpr int kMaxNesting = 300;
   int depth = 0;
   for (Operation *op = builder.getBlock()->getParentOp(); op;
        op = op->getParentOp())

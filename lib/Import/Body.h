@@ -5,6 +5,7 @@
 
 #include "Resources.h"
 #include "Schedule.h"
+#include "Schemas.h"
 #include "Tracing.h"
 #include "dv/Ops/Nodes.h"
 
@@ -18,17 +19,14 @@ struct Model {
   static constexpr int kMaxCallDepth = 100;
   Model(const format::LoadedModel &file, mlir::SymbolTable &symbols);
 
-  /// dv's own schema for an op, or else the file's; null if there is neither.
-  const Schema *findSchema(llvm::StringRef kind) const;
-
   /// At most how many nodes a call of the function becomes.
   int64_t countInlined(llvm::StringRef function, int depth = 0);
 
   mlir::SymbolTable &symbols;
   Resources resources;
+  Schemas schemas;
   llvm::StringMap<const format::Function *> functions;
   Tracing tracing{functions};
-  llvm::StringMap<Schema> declaredOps;
   /// The handles that stand for only some rows of their variable.
   llvm::DenseMap<mlir::Value, Shard> shards;
   /// The handles that stand for reference variables, which read when used.
@@ -38,6 +36,8 @@ struct Model {
   /// Nodes so far, counting each inlined copy.
   int64_t nodeCount = 0;
   llvm::StringMap<int64_t> inlinedCounts;
+  bool keepsJitCompile = true;
+  int64_t jitCallCount = 0;
 };
 
 /// Where a node runs. The nodes of a function inherit it from the call.
@@ -49,6 +49,10 @@ struct Place {
   /// The replica, in a TPU cluster of several.
   CaptureAttr replica;
   int callDepth = 0;
+  /// The number of the enclosing call of a `jit_compile` function, from 1.
+  int64_t jitCall = 0;
+  /// The resource in the object graph that the enclosing top-level node makes.
+  std::optional<int> resource;
 };
 
 /// A node that is being imported, with its operands.
@@ -139,7 +143,7 @@ mlir::LogicalResult identifyCaptures(Model &model, mlir::OpBuilder &builder,
 void addEvidence(Model &model, const Site &site, HandleOp handle,
                  mlir::Operation *op);
 
-/// Records a node's device and colocation on an op made for it.
+/// Records a node's device, colocation and `jit_compile` on an op made for it.
 void setPlacement(mlir::Operation *op, const Site &site);
 
 } // namespace dv::importer

@@ -44,6 +44,15 @@ private:
 
 } // namespace
 
+/// TensorFlow marks both the function and its calls.
+static bool mustCompile(const format::Node &call,
+                        const format::Function &function) {
+  constexpr const char *kMark = "_XlaMustCompile";
+  auto own = function.attr().find(kMark);
+  return getAttr(call, kMark).b() ||
+         (own != function.attr().end() && own->second.b());
+}
+
 FailureOr<Values> ControlFlowImporter::call(StringRef name,
                                             ValueRange arguments) {
   const format::Function *function = model.functions.lookup(name);
@@ -62,6 +71,9 @@ FailureOr<Values> ControlFlowImporter::call(StringRef name,
     return emitError(site.loc)
            << "'" << name << "' calls itself, or calls nest over "
            << Model::kMaxCallDepth << " deep; dv cannot inline it";
+  if (place.jitCall == 0 && model.keepsJitCompile &&
+      mustCompile(site.node, *function))
+    place.jitCall = ++model.jitCallCount;
   Body body(model, builder, function->node_def(), function, place);
   llvm::StringSet<> components;
   for (auto [parameter, argument] :
@@ -82,7 +94,7 @@ FailureOr<Values> ControlFlowImporter::call(StringRef name,
     effects.push_back("^" + node);
   // A function that lists no effects runs all of its stateful nodes.
   for (const format::Node &node : function->node_def())
-    if (const Schema *schema = model.findSchema(node.op());
+    if (const Schema *schema = model.schemas.find(node);
         function->control_ret().empty() && schema && schema->stateful)
       effects.push_back("^" + node.name());
   // Even an unused read can tell which component its neighbours mean, and a
@@ -258,7 +270,10 @@ FlatSymbolRefAttr importer::importOutlined(Model &model, const Site &site,
                              builder.getContext(), argument.type())),
                          site.loc);
   builder.setInsertionPointToEnd(block);
-  FailureOr<Values> results = ControlFlowImporter(model, builder, site)
+  // The op that takes the function decides who compiles it.
+  Site inner = site;
+  inner.place.jitCall = 0;
+  FailureOr<Values> results = ControlFlowImporter(model, builder, inner)
                                   .call(name, block->getArguments());
   if (failed(results))
     return nullptr;

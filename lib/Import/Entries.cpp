@@ -1,9 +1,11 @@
-// Gives a signature to what was saved without one.
+// Chooses a model's entries, and gives a signature to the saved functions among
+// them.
 
 #include "Entries.h"
 
 #include "Attributes.h"
-#include "Schedule.h"
+#include "dv/Import/Entries.h"
+#include "dv/Runtime/Suggest.h"
 
 #include <deque>
 
@@ -32,8 +34,9 @@ static std::string getOnlyFunction(const format::Object &object) {
              : object.bare_concrete_function().concrete_function_name();
 }
 
-std::string importer::findMethod(const format::ObjectGraph &graph,
-                                 const format::Object &object, StringRef name) {
+/// The name of the one concrete function behind a child of `object`, or "".
+static std::string findMethod(const format::ObjectGraph &graph,
+                              const format::Object &object, StringRef name) {
   const format::Object *child = findChild(graph, object, name);
   return child ? getOnlyFunction(*child) : "";
 }
@@ -48,7 +51,7 @@ importer::listSavedFunctions(const format::MetaGraph &meta) {
     const auto &[id, path] = pending.front();
     const format::Object *object = getObject(graph, id);
     if (object && !getOnlyFunction(*object).empty())
-      paths.push_back(path);
+      paths.push_back(id == 0 ? format::kDefaultSignature.str() : path);
     if (!object || !object->has_user_object())
       continue;
     for (const format::ObjectRef &child : object->children()) {
@@ -144,14 +147,21 @@ static std::string addCapture(format::MetaGraph &meta, int id) {
                          : addCall(meta, creator).name();
 }
 
-Expected<bool> importer::addFunctionSignature(format::MetaGraph &meta,
-                                              const std::string &path) {
+static bool isFunction(const format::Object *object) {
+  return object &&
+         (object->has_function() || object->has_bare_concrete_function());
+}
+
+/// Adds the signature `path`, and the nodes that call that saved function as
+/// TensorFlow would have written them. Returns false if there is no such path.
+static Expected<bool> addFunctionSignature(format::MetaGraph &meta,
+                                           const std::string &path) {
   const format::ObjectGraph &graph = meta.object_graph_def();
   const format::Object *object = getObject(graph, 0);
-  for (StringRef name : split(path, '.'))
-    object = object ? findChild(graph, *object, name) : nullptr;
-  if (!object ||
-      (!object->has_function() && !object->has_bare_concrete_function()))
+  if (path != format::kDefaultSignature || !isFunction(object))
+    for (StringRef name : split(path, '.'))
+      object = object ? findChild(graph, *object, name) : nullptr;
+  if (!isFunction(object))
     return false;
   std::string name = getOnlyFunction(*object);
   const auto &library = meta.graph_def().library().function();
@@ -205,30 +215,51 @@ Expected<bool> importer::addFunctionSignature(format::MetaGraph &meta,
   return true;
 }
 
-Error importer::addGraphSignature(format::MetaGraph &meta,
-                                  ArrayRef<std::string> outputs) {
-  StringMap<const format::Node *> unseen;
-  for (const format::Node &node : meta.graph_def().node())
-    unseen[node.name()] = &node;
-  format::Signature &signature =
-      (*meta.mutable_signature_def())["serving_default"];
-  signature.set_method_name("tensorflow/serving/predict");
-  SmallVector<StringRef> pending;
-  for (const std::string &output : outputs) {
-    if (!unseen.contains(getNodeName(output)))
-      return createStringError("the graph has no node '" + getNodeName(output) +
-                               "' for --outputs");
-    (*signature.mutable_outputs())[output].set_name(output);
-    pending.push_back(output);
+std::set<std::string> importer::listSignatures(const format::MetaGraph &meta) {
+  std::set<std::string> keys;
+  for (const auto &[key, signature] : meta.signature_def())
+    if (key != format::kInitSignature && key != format::kTrainSignature)
+      keys.insert(key);
+  return keys;
+}
+
+Expected<std::set<std::string>>
+importer::chooseEntries(format::MetaGraph &meta, ArrayRef<std::string> wanted) {
+  std::set<std::string> offered = listSignatures(meta);
+  std::set<std::string> chosen(wanted.begin(), wanted.end());
+  if (chosen.empty() && !offered.empty())
+    return offered;
+  std::vector<std::string> functions = listSavedFunctions(meta);
+  if (chosen.empty())
+    chosen.insert(functions.begin(), functions.end());
+  if (chosen.empty())
+    return createStringError("the model has no signature and no saved "
+                             "function; save it with signatures=...");
+  for (const std::string &key : chosen) {
+    Expected<bool> exists =
+        offered.contains(key) ? true : addFunctionSignature(meta, key);
+    if (!exists)
+      return exists.takeError();
+    if (!*exists)
+      return createStringError(
+          "there is no entry '" + key + "'; " +
+          rt::suggest(key, to_vector_of<std::string>(
+                               concat<const std::string>(offered, functions))) +
+          "the model has: " +
+          (offered.empty() ? join(functions, ", ") : join(offered, ", ")));
   }
-  while (!pending.empty()) {
-    const format::Node *node =
-        std::exchange(unseen[getNodeName(pending.pop_back_val())], nullptr);
-    if (node && StringRef(node->op()).starts_with("Placeholder") &&
-        node->input().empty())
-      (*signature.mutable_inputs())[node->name()].set_name(node->name());
-    else if (node)
-      append_range(pending, node->input());
-  }
-  return Error::success();
+  return chosen;
+}
+
+std::vector<std::string> dv::listEntries(const std::string &path,
+                                         const ImportOptions &options) {
+  std::optional<format::LoadedModel> file =
+      expectedToOptional(format::readSavedModel(path, options.tags));
+  if (!file)
+    return {};
+  std::optional<std::set<std::string>> keys =
+      expectedToOptional(chooseEntries(file->meta, options.entries));
+  if (!keys)
+    return {};
+  return {keys->begin(), keys->end()};
 }

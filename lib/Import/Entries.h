@@ -1,27 +1,29 @@
-// Gives a signature to what was saved without one.
+// Chooses a model's entries, and gives a signature to the saved functions among
+// them.
 
 #ifndef DV_LIB_IMPORT_ENTRIES_H
 #define DV_LIB_IMPORT_ENTRIES_H
 
 #include "dv/Format/SavedModel.h"
 
+#include <set>
+
 namespace dv::importer {
 
-/// The dotted paths of the saved functions that have one concrete form.
+/// The signatures that clients can call.
+std::set<std::string> listSignatures(const format::MetaGraph &meta);
+
+/// The dotted paths of the saved functions that have one concrete form. A
+/// function that is the root itself is `serving_default`.
 std::vector<std::string> listSavedFunctions(const format::MetaGraph &meta);
 
-/// Adds the signature `path`, and the nodes that call that saved function as
-/// TensorFlow would have written them. Returns false if there is no such path.
-llvm::Expected<bool> addFunctionSignature(format::MetaGraph &meta,
-                                          const std::string &path);
+/// Gives each wanted entry a signature in `meta`, and returns their keys. With
+/// none wanted it takes every signature, or else every saved function.
+llvm::Expected<std::set<std::string>>
+chooseEntries(format::MetaGraph &meta, llvm::ArrayRef<std::string> wanted);
 
-/// Adds `serving_default`, from the placeholders that `outputs` need.
-llvm::Error addGraphSignature(format::MetaGraph &meta,
-                              llvm::ArrayRef<std::string> outputs);
-
-/// The name of the one concrete function behind a child of `object`, or "".
-std::string findMethod(const format::ObjectGraph &graph,
-                       const format::Object &object, llvm::StringRef name);
+/// Whether a node was added for a saved function, and is not in the file.
+inline bool isAddedNode(llvm::StringRef name) { return name.contains('@'); }
 
 } // namespace dv::importer
 

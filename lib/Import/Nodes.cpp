@@ -2,6 +2,7 @@
 
 #include "Access.h"
 #include "dv/Dialect/Graph.h"
+#include "dv/Dialect/Origin.h"
 
 using namespace mlir;
 using namespace dv;
@@ -11,6 +12,8 @@ void importer::setPlacement(Operation *op, const Site &site) {
   Builder builder(op->getContext());
   if (!site.place.device.empty())
     op->setAttr(kDeviceAttr, builder.getStringAttr(site.place.device));
+  if (site.place.jitCall != 0)
+    op->setAttr(kJitCompileAttr, builder.getI64IntegerAttr(site.place.jitCall));
   const auto &peers = getAttr(site.node, "_class").list().s();
   if (!peers.empty())
     op->setAttr(kColocationAttr,
@@ -55,7 +58,7 @@ static NamedAttrList takeNewerOptions(const Schema &schema,
 static FailureOr<Values> importGeneric(Model &model, OpBuilder &builder,
                                        const Site &site) {
   StringRef kind = site.node.op();
-  const Schema *schema = model.findSchema(kind);
+  const Schema *schema = model.schemas.find(site.node);
   DictionaryAttr attributes =
       importAttributes(site.loc, site.node, [&](StringRef name) {
         return importOutlined(model, site, name);
@@ -72,6 +75,16 @@ static FailureOr<Values> importGeneric(Model &model, OpBuilder &builder,
     types.push_back(UnrankedTensorType::get(output.elementType));
     names.push_back(output.name);
   }
+
+  bool makesResource = llvm::any_of(*outputs, [](const OutputSpec &output) {
+    return isa<ResourceType>(output.elementType);
+  });
+  if (makesResource &&
+      model.resources.isInCheckpoint(site.node, site.place.resource))
+    return emitError(site.loc)
+           << "the checkpoint holds the contents of this " << kind
+           << ", and dv can restore only variables and TensorFlow's tables; "
+              "choose an entry that does not reach it with --entry";
 
   NamedAttrList options(attributes);
   bool isOwn = findSchema(kind) != nullptr;
@@ -133,11 +146,12 @@ static bool isTransparent(const format::Node &node) {
 static FailureOr<Values> emitNode(Model &model, OpBuilder &builder,
                                   Site &site) {
   StringRef kind = site.node.op();
-  const Schema *schema = model.findSchema(kind);
+  const Schema *schema = model.schemas.find(site.node);
   if (!schema && !model.functions.contains(kind))
     return emitError(site.loc)
            << "the op " << kind << " is neither TensorFlow's nor declared in "
-           << "the model; choose an entry that does not reach it with --entry";
+           << "the model, so dv cannot name its results; choose an entry that "
+              "does not reach it with --entry, or feed them with --inputs";
   // An Identity shares a reference variable's buffer, so it sees later writes.
   if (isTransparent(site.node))
     return site.operands;

@@ -1,13 +1,15 @@
-// Finds the variable or the table behind each node that makes a handle.
+// Finds the variable or the asset behind each node that makes a handle.
+// Tables.cpp does so for tables.
 //
 // Names are not unique in TensorFlow 2, so its variables are bound through the
 // object graph. Those of TensorFlow 1 are found by following the saver.
 
 #include "Resources.h"
 
-#include "Entries.h"
+#include "Origin.h"
 #include "Schedule.h"
 #include "dv/Format/Identify.h"
+#include "dv/Runtime/Error.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -57,22 +59,39 @@ void Resources::findObjects() {
       continue;
     auto data = llvm::make_filter_range(
         call.input(), [](StringRef input) { return !input.starts_with("^"); });
-    for (auto [input, id] :
-         llvm::zip(llvm::reverse(data), llvm::reverse(binding->bound_inputs())))
-      if (id >= 0 && id < nodes.size() && nodes[id].has_variable())
+    for (auto [input, id] : llvm::zip(llvm::reverse(data),
+                                      llvm::reverse(binding->bound_inputs()))) {
+      if (id < 0 || id >= nodes.size())
+        continue;
+      if (nodes[id].has_variable())
         objects[getNodeName(input)] = id;
+      else if (nodes[id].has_resource())
+        resourceObjects[getNodeName(input)] = id;
+    }
   }
 }
 
+std::optional<int>
+Resources::findResourceObject(const format::Node &node) const {
+  auto found = resourceObjects.find(node.name());
+  if (found == resourceObjects.end())
+    return std::nullopt;
+  return found->second;
+}
+
+bool Resources::isInCheckpoint(const format::Node &node,
+                               std::optional<int> object) const {
+  if (!object)
+    return restores.contains(node.name());
+  return !model.meta.object_graph_def()
+              .nodes(*object)
+              .saveable_objects()
+              .empty();
+}
+
 void Resources::findAssets() {
-  for (const format::AssetFile &asset : model.meta.asset_file_def())
+  for (const format::AssetFile &asset : listAssets(model.meta))
     assets[getNodeName(asset.tensor_info().name())] = asset.filename();
-  format::AssetFile asset;
-  if (auto found = model.meta.collection_def().find("saved_model_assets");
-      found != model.meta.collection_def().end())
-    for (const auto &any : found->second.any_list().value())
-      if (asset.ParseFromString(any.value()))
-        assets[getNodeName(asset.tensor_info().name())] = asset.filename();
   for (const format::Node &node : model.meta.graph_def().node())
     if (node.op() == "AssignVariableOp" && node.input_size() >= 2 &&
         assets.contains(getNodeName(node.input(1))) &&
@@ -120,10 +139,8 @@ void Resources::findRestores() {
                            : strings[std::min(position, strings.size() - 1)];
   };
   for (const format::Node &assign : model.meta.graph_def().node()) {
-    bool isTable = assign.op() == "LookupTableImportV2";
-    if ((assign.op() != "Assign" && assign.op() != "AssignVariableOp" &&
-         !isTable) ||
-        assign.input_size() < 2)
+    // Whatever it restores, an op takes the handle and then the values.
+    if (assign.input_size() < 2 || assign.input(1).starts_with('^'))
       continue;
     StringRef value = assign.input(1);
     const format::Node *source = nodes.lookup(getNodeName(value));
@@ -282,23 +299,68 @@ std::optional<Shard> Resources::findShard(const format::Node &node,
   return std::nullopt;
 }
 
-/// What TensorFlow's resource manager would know a node's resource by.
-static StringRef getSharedName(const format::Node &node) {
-  const std::string &shared = getAttr(node, "shared_name").s();
-  return shared.empty() ? node.name() : shared;
+std::string Resources::identify(const format::Node &node,
+                                std::optional<int> object) {
+  std::string name = getAttr(node, "shared_name").s();
+  bool isVariable = StringRef(node.op()).starts_with("Var");
+  if (name.empty() &&
+      (isVariable || getAttr(node, "use_node_name_sharing").b()))
+    name = node.name();
+  if (name.empty() && object)
+    return rt::join("object ", *object);
+  // Without a name, a table is its node's alone.
+  if (name.empty())
+    return rt::join("node ", static_cast<const void *>(&node));
+  const std::string &container = getAttr(node, "container").s();
+  return rt::join(container.empty() ? "localhost" : container, "/", name);
+}
+
+/// A part of a variable as RestoreV2 names it: "20 4 0,7:0,4".
+static std::string describeSlice(const format::VariableRecord::Slice &slice) {
+  std::string text;
+  for (int64_t extent : slice.full_shape())
+    text += rt::join(extent, " ");
+  for (StringRef separator;
+       auto [start, length] : llvm::zip(slice.var_offset(), slice.var_shape()))
+    text += rt::join(std::exchange(separator, ":").str(), start, ",", length);
+  return text;
+}
+
+std::optional<Resources::Source>
+Resources::findSource(const format::Node &node) {
+  if (auto restore = restores.find(node.name()); restore != restores.end())
+    return restore->second;
+  // With no saver, as in a Hub module, TensorFlow goes by the variables' names.
+  if (model.meta.has_saver_def() || model.folder.empty() ||
+      !llvm::sys::fs::exists(format::getCheckpointPrefix(model.folder) +
+                             ".index"))
+    return std::nullopt;
+  Source source{node.name()};
+  if (format::VariableRecord record = records.lookup(node.name());
+      record.has_save_slice_info_def())
+    source = {record.save_slice_info_def().full_name(),
+              describeSlice(record.save_slice_info_def())};
+  // If it does not open, reading the value will fail for the same cause.
+  ScopedDiagnosticHandler quiet(symbols.getOp()->getContext(),
+                                [](Diagnostic &) {});
+  if (succeeded(openCheckpoint()) && checkpoint &&
+      !checkpoint->contains(source.key))
+    return std::nullopt;
+  return source;
 }
 
 VariableOp Resources::getVariable(const format::Node &node, Location loc) {
   if (auto object = objects.find(node.name()); object != objects.end())
     return getObject(object->second, loc);
-  if (VariableOp known = variablesByName.lookup(getSharedName(node)))
+  if (VariableOp known = variables.lookup(identify(node)))
     return known;
   Type type = importType(loc.getContext(), getAttr(node, "dtype").type(),
                          getAttr(node, "shape").shape());
   TypedAttr initial;
   std::vector<int64_t> offsets;
-  if (auto restore = restores.find(node.name()); restore != restores.end()) {
-    initial = read(restore->second, loc, &offsets);
+  std::optional<Source> source = findSource(node);
+  if (source) {
+    initial = read(*source, loc, &offsets);
     if (!initial)
       return nullptr;
     // The first Variable op wrote an unknown shape as an empty one.
@@ -307,75 +369,13 @@ VariableOp Resources::getVariable(const format::Node &node, Location loc) {
   }
   VariableOp variable = addVariable(symbols, loc, node.name(), type, initial);
   setPolicy(variable, records.lookup(node.name()));
-  if (!offsets.empty()) {
+  if (source && !offsets.empty()) {
     Builder builder(loc.getContext());
-    variable->setAttr(kPartOfAttr,
-                      builder.getStringAttr(restores[node.name()].key));
+    variable->setAttr(kPartOfAttr, builder.getStringAttr(source->key));
     variable->setAttr(kOffsetsAttr, builder.getDenseI64ArrayAttr(offsets));
   }
   if (!node.device().empty())
     variable->setAttr(kDeviceAttr,
                       StringAttr::get(loc.getContext(), node.device()));
-  return variablesByName[getSharedName(node)] = variable;
-}
-
-TableOp Resources::getTable(const format::Node &node, Location loc) {
-  if (TableOp known = tablesByName.lookup(getSharedName(node)))
-    return known;
-  DictionaryAttr attributes = importAttributes(loc, node);
-  if (!attributes)
-    return nullptr;
-  // The symbol is the table's identity from here on.
-  NamedAttrList options(attributes);
-  for (StringRef name : {"container", "shared_name", "use_node_name_sharing"})
-    options.erase(name);
-  OpBuilder builder(loc.getContext());
-  auto table = TableOp::create(builder, loc, node.name(), node.op(),
-                               options.getDictionary(loc.getContext()));
-  symbols.insert(table);
-  if (node.op() != "HashTableV2" && failed(restoreTable(table, node, loc)))
-    return nullptr;
-  return tablesByName[getSharedName(node)] = table;
-}
-
-/// The object whose `_create_resource` makes the table of this name; -1 if
-/// none.
-static int findTableObject(const format::MetaGraph &meta,
-                           StringRef sharedName) {
-  llvm::StringSet<> creators;
-  for (const format::Function &function : meta.graph_def().library().function())
-    for (const format::Node &node : function.node_def())
-      if (StringRef(node.op()).contains("HashTable") &&
-          getSharedName(node) == sharedName)
-        creators.insert(function.signature().name());
-  const format::ObjectGraph &graph = meta.object_graph_def();
-  for (int id = 0; id < graph.nodes_size(); ++id)
-    if (graph.nodes(id).has_resource() &&
-        creators.contains(
-            findMethod(graph, graph.nodes(id), "_create_resource")))
-      return id;
-  return -1;
-}
-
-LogicalResult Resources::restoreTable(TableOp table, const format::Node &node,
-                                      Location loc) {
-  // The contents are under the keys K-keys and K-values.
-  StringRef key = restores[node.name()].key;
-  key.consume_back("-keys");
-  if (model.meta.has_object_graph_def()) {
-    if (failed(openCheckpoint()))
-      return failure();
-    int id = findTableObject(model.meta, getSharedName(node));
-    if (id < 0 || id >= checkpointObjects.nodes_size())
-      return emitError(loc, "dv cannot find this table's contents in the "
-                            "checkpoint; use a static table");
-    for (const auto &value : checkpointObjects.nodes(id).attributes())
-      key = value.checkpoint_key();
-  }
-  if (key.empty())
-    return success();
-  TypedAttr keys = read({key.str() + "-keys"}, loc);
-  TypedAttr values = keys ? read({key.str() + "-values"}, loc) : nullptr;
-  tableContents.emplace_back(table, keys, values);
-  return success(values != nullptr);
+  return variables[identify(node)] = variable;
 }

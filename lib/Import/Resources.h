@@ -27,6 +27,10 @@ struct Shard {
   int64_t firstRow, rows;
 };
 
+/// Whether a node makes a table that outlives a call. `object` is the resource
+/// of the object graph that the node stands for, if there is one.
+bool makesTable(const format::Node &node, std::optional<int> object);
+
 /// Adds each to the module when it is first asked for, so that only the weights
 /// in use are read.
 class Resources {
@@ -44,7 +48,18 @@ public:
                                  VariableOp variable) const;
 
   /// For a node that makes a table. Null after a diagnostic.
-  TableOp getTable(const format::Node &node, mlir::Location loc);
+  TableOp getTable(const format::Node &node, mlir::Location loc,
+                   mlir::ValueRange operands, std::optional<int> object);
+  /// The table that a node has made so far, or null.
+  TableOp findTable(const format::Node &node) const {
+    return tables.lookup(identify(node, findResourceObject(node)));
+  }
+
+  /// The resource of the object graph whose handle a top-level node gives.
+  std::optional<int> findResourceObject(const format::Node &node) const;
+  /// Whether a loader would restore the resource that a node makes.
+  bool isInCheckpoint(const format::Node &node,
+                      std::optional<int> object) const;
 
   /// The objects that a top-level call captures, or null if it is no such call.
   const format::ObjectGraph::Binding *
@@ -76,11 +91,17 @@ private:
     std::string key, part;
   };
 
+  /// What TensorFlow's resource manager would know a node's resource by.
+  static std::string identify(const format::Node &node,
+                              std::optional<int> object = std::nullopt);
+
   void findObjects();
   void findRestores();
   void findAssets();
+  /// Where the checkpoint has a TensorFlow 1 variable, if it has it.
+  std::optional<Source> findSource(const format::Node &node);
   mlir::LogicalResult restoreTable(TableOp table, const format::Node &node,
-                                   mlir::Location loc);
+                                   std::optional<int> object);
   VariableOp getObject(int id, mlir::Location loc);
   mlir::LogicalResult openCheckpoint();
   /// Null after a diagnostic. A part also sets `offsets`.
@@ -95,15 +116,16 @@ private:
   format::CheckpointObjects checkpointObjects;
 
   // By the name of a top-level node.
-  llvm::StringMap<int> objects;
+  llvm::StringMap<int> objects, resourceObjects;
   llvm::StringMap<Source> restores;
   llvm::StringMap<format::VariableRecord> records;
   llvm::StringMap<std::string> assets;
 
   llvm::DenseMap<int, VariableOp> variablesByObject;
   llvm::DenseMap<VariableOp, const format::Object::Variable *> savedVariables;
-  llvm::StringMap<VariableOp> variablesByName;
-  llvm::StringMap<TableOp> tablesByName;
+  // By what `identify` gives.
+  llvm::StringMap<VariableOp> variables;
+  llvm::StringMap<TableOp> tables;
   llvm::StringMap<AssetOp> assetsByFile;
   llvm::SmallVector<TableContents> tableContents;
 };

@@ -103,7 +103,8 @@ public:
   }
 
 private:
-  static constexpr int kMaxDepth = 200;
+  /// A loop is two scopes deep: its frame, and its body.
+  static constexpr int kMaxDepth = 2 * kMaxNesting;
 
   const format::Node &get(int node) const { return graph.nodes[node]; }
   bool is(int node, StringRef kind) const {
@@ -238,10 +239,12 @@ private:
     }
     if (is(node, "Enter"))
       scope = enter(scope, true, getAttr(get(node), "frame_name").s(), 0);
-    if (scope->depth > kMaxDepth ||
-        (is(node, "Switch") && get(node).input_size() < 2) ||
+    if (scope->depth > kMaxDepth)
+      return emitError(graph.locate(get(node).name()))
+             << "loops and branches nest over " << kMaxNesting << " deep";
+    if ((is(node, "Switch") && get(node).input_size() < 2) ||
         (is(node, "Exit") && (scope->depth < 2 || !scope->parent->isLoop)))
-      return refuse(node, "its control flow is malformed or nested too deeply");
+      return refuse(node, "its control flow is malformed");
     scopes[node] = scope;
     return success();
   }

@@ -17,10 +17,19 @@ namespace dv::importer {
 
 using Nodes = google::protobuf::RepeatedPtrField<format::Node>;
 
+/// How deep loops and branches may nest, since MLIR recurses on regions.
+constexpr int kMaxNesting = 300;
+
 /// The node that an edge such as "^x" or "x:1" comes from.
 inline llvm::StringRef getNodeName(llvm::StringRef edge) {
   edge.consume_front("^");
   return edge.split(':').first;
+}
+
+/// Which of its node's results an edge of a graph, such as "x:1", names.
+inline unsigned getResultNumber(llvm::StringRef edge) {
+  unsigned number = 0;
+  return edge.split(':').second.getAsInteger(10, number) ? 0 : number;
 }
 
 /// A node's kind, with "RefSwitch" and the like taken as their plain forms.

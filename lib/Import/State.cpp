@@ -21,17 +21,11 @@ static Handled importHandle(Model &model, OpBuilder &builder,
   Operation *symbol = nullptr;
   if (site.place.callDepth == 0 && model.resources.isAsset(site.node)) {
     symbol = model.resources.getAsset(site.node, site.loc);
-  } else if (llvm::is_contained<StringRef>({"HashTableV2", "MutableHashTableV2",
-                                            "MutableHashTableOfTensorsV2"},
-                                           kind)) {
-    symbol = model.resources.getTable(site.node, site.loc);
+  } else if (makesTable(site.node, site.place.resource)) {
+    symbol = model.resources.getTable(site.node, site.loc, site.operands,
+                                      site.place.resource);
   } else if (isReference || kind == "VarHandleOp") {
     symbol = model.resources.getVariable(site.node, site.loc);
-  } else if (kind.starts_with("Mutable") && kind.contains("HashTable")) {
-    // Passing it through would lose the contents that the checkpoint holds.
-    emitError(site.loc)
-        << kind
-        << " is not supported; use tf.lookup.experimental.MutableHashTable";
   } else {
     return std::nullopt;
   }
@@ -141,6 +135,26 @@ static Handled importWrite(OpBuilder &builder, const Site &site,
   return isResource ? Values() : Values{operands[0]};
 }
 
+/// TensorFlow 1's tools freeze a variable even if the graph still updates it,
+/// as batch normalisation does its moving averages.
+static Handled importFrozenAccess(OpBuilder &builder, const Site &site) {
+  StringRef kind = site.node.op();
+  if (kind == "ReadVariableOp")
+    return site.operands;
+  bool isResource = kind.consume_back("VariableOp");
+  if (!llvm::is_contained({"Assign", "AssignAdd", "AssignSub"}, kind) ||
+      site.operands.size() != 2)
+    return std::nullopt;
+  emitWarning(site.loc, "this updates a variable that was frozen, so the "
+                        "update does not last");
+  if (isResource)
+    return Values();
+  Term old{&builder, site.operands[0]}, value{&builder, site.operands[1]};
+  if (kind == "Assign")
+    return Values{value.value};
+  return Values{(kind == "AssignAdd" ? old + value : old - value).value};
+}
+
 Handled importer::importStateOp(Model &model, OpBuilder &builder,
                                 const Site &site) {
   if (Handled handle = importHandle(model, builder, site);
@@ -151,6 +165,8 @@ Handled importer::importStateOp(Model &model, OpBuilder &builder,
   if (source && isa<StringType>(getElementTypeOrSelf(source.getType())) &&
       StringRef(site.node.op()).ends_with("VariableOp"))
     return site.node.op() == "ReadVariableOp" ? site.operands : Values();
+  if (site.operands[0].getDefiningOp<ConstantOp>())
+    return importFrozenAccess(builder, site);
   Access access(model, builder, site, site.operands[0]);
   if (!access)
     return std::nullopt;

@@ -2,10 +2,11 @@
 
 #include "dv/Ops/Lowering.h"
 
+#include "Rules/Rules.h"
 #include "dv/Dialect/Evidence.h"
 #include "dv/Dialect/Graph.h"
+#include "dv/Dialect/Origin.h"
 #include "dv/Ops/Data.h"
-#include "dv/Ops/Rule.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -105,10 +106,19 @@ Values Lowering::lowerBlock(Block &block, ValueRange arguments) {
   return lookupAll(block.back().getOperands());
 }
 
+/// The node's options, with one more if it means what it does in XLA.
+static DictionaryAttr getOptions(graph::NodeOp node) {
+  if (!node->hasAttr(kJitCompileAttr))
+    return node.getOptions();
+  NamedAttrList options(node.getOptions());
+  options.set(kUnderXlaOption, BoolAttr::get(node.getContext(), true));
+  return options.getDictionary(node.getContext());
+}
+
 Values Lowering::lowerOp(Operation *op) {
   Values operands = lookupAll(op->getOperands());
   if (auto node = dyn_cast<graph::NodeOp>(op))
-    return applyRule(node.getKind(), operands, node.getOptions(),
+    return applyRule(node.getKind(), operands, getOptions(node),
                      node.getResultTypes());
   if (auto cast = dyn_cast<tensor::CastOp>(op))
     return lowerCast(operands[0], cast.getType());
@@ -218,9 +228,11 @@ Values Lowering::lowerWrite(AccessOpInterface write) {
                  ? Expr()
                  : core.wrap(ReadOp::create(builder, core.loc, variable));
   if (auto scatter = dyn_cast<ScatterOp>(*write)) {
-    value =
-        core.scatter(old, core.wrap(operands[1]), value,
-                     core::symbolizeScalarFn(stringifyEnum(scatter.getKind())));
+    Expr indices = core.wrap(operands[1]);
+    auto fn = core::symbolizeScalarFn(stringifyEnum(scatter.getKind()));
+    value = write->hasAttr(kJitCompileAttr)
+                ? scatterWithin(old, indices, value, fn)
+                : core.scatter(old, indices, value, fn);
   } else if (auto slice = dyn_cast<AssignSliceOp>(*write)) {
     value = core.wrap(applyRule(
         "TensorStridedSliceUpdate",

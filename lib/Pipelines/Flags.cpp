@@ -6,7 +6,6 @@
 #include "dv/Pipelines/Compile.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/StringSwitch.h"
 
 using namespace dv;
 using llvm::StringRef;
@@ -27,14 +26,23 @@ static bool addAssignment(Job::Assignments &list, StringRef text) {
   return text.contains('=');
 }
 
+StringRef dv::getName(Target target) {
+  switch (target) {
+  case Target::Cpu: return "cpu";
+  case Target::Cuda: return "cuda";
+  case Target::CudaSim: return "cuda-sim";
+  case Target::Reference: return "reference";
+  case Target::StableHlo: return "stablehlo";
+  }
+  llvm_unreachable("unknown target");
+}
+
 static std::optional<Target> findTarget(StringRef name) {
-  return llvm::StringSwitch<std::optional<Target>>(name)
-      .Case("cpu", Target::Cpu)
-      .Case("cuda", Target::Cuda)
-      .Case("cuda-sim", Target::CudaSim)
-      .Case("reference", Target::Reference)
-      .Case("stablehlo", Target::StableHlo)
-      .Default(std::nullopt);
+  for (Target target : {Target::Cpu, Target::Cuda, Target::CudaSim,
+                        Target::Reference, Target::StableHlo})
+    if (getName(target) == name)
+      return target;
+  return std::nullopt;
 }
 
 static bool isCudaStage(StringRef stage) {
@@ -55,6 +63,13 @@ llvm::ArrayRef<Flag> dv::getFlags() {
        [](Job &job, StringRef x) { return addItems(job.import.tags, x); }},
       {"outputs", "A,B", "Read a bare GraphDef with these outputs", Read,
        [](Job &job, StringRef x) { return addItems(job.import.outputs, x); }},
+      {"inputs", "A,B", "Feed these tensors of the GraphDef", Read,
+       [](Job &job, StringRef x) { return addItems(job.import.inputs, x); }},
+      {"no-jit-compile", "", "Read functions as if they had no jit_compile",
+       Read,
+       [](Job &job, StringRef) {
+         return set(job.import.keepsJitCompile, false);
+       }},
       {"bind", "NAME=VALUE", "Fix an input or a variable (repeatable)", Read,
        [](Job &job, StringRef x) { return addAssignment(job.bindings, x); }},
       {"input-shape", "NAME=1,?,3", "Narrow an input (repeatable)", Read,
@@ -75,8 +90,11 @@ llvm::ArrayRef<Flag> dv::getFlags() {
                 count <= kMaxReplicas;
        }},
 
-      {"force", "", "Replace an existing SavedModel", Convert,
+      {"force", "", "Replace an existing SavedModel or GraphDef", Convert,
        [](Job &job, StringRef) { return set(job.force, true); }},
+      {"inline-weights", "", "Put the weights in the graph, however large",
+       Convert,
+       [](Job &job, StringRef) { return set(job.inlinesWeights, true); }},
       {"xla", "", "Give the numeric parts to XLA", Convert,
        [](Job &job, StringRef) { return set(job.xla, true); }},
 
@@ -84,6 +102,7 @@ llvm::ArrayRef<Flag> dv::getFlags() {
        "Compile for cpu (default), cuda, cuda-sim, reference or stablehlo",
        Compile,
        [](Job &job, StringRef name) {
+         job.hasTarget = true;
          job.compile.target = findTarget(name).value_or(Target::Cpu);
          return findTarget(name).has_value();
        }},
@@ -162,8 +181,7 @@ Job dv::parseFlags(llvm::ArrayRef<std::string> words) {
   if (compile.architectures.empty())
     compile.architectures = usualChips;
   // A stage that only CUDA has implies that target.
-  if (isCudaStage(job.emit) &&
-      llvm::none_of(given, [](Flag flag) { return flag.name == "target"; }))
+  if (isCudaStage(job.emit) && !job.hasTarget)
     compile.target = Target::Cuda;
 
   Target family = isCuda(compile.target) ? Target::Cuda : compile.target;
@@ -174,6 +192,8 @@ Job dv::parseFlags(llvm::ArrayRef<std::string> words) {
     rt::fail("--emit=", job.emit, " is for --target=cuda");
   if (family == Target::StableHlo && !(job.emit.empty() && job.dump.empty()))
     rt::fail("--target=stablehlo has no stages for --emit or --dump");
+  if (!job.import.inputs.empty() && job.import.outputs.empty())
+    rt::fail("--inputs is for a GraphDef, and needs --outputs");
   if (compile.allowsTf32 && !compile.usesCublas)
     rt::fail("--tf32 needs cuBLAS, so it cannot go with --no-cublas");
   return job;

@@ -1,8 +1,9 @@
 // Narrows or fixes a model's inputs.
 
 #include "dv/Dialect/Graph.h"
+#include "dv/Dialect/Origin.h"
 #include "dv/Ops/Data.h"
-#include "dv/Pipelines/Pipelines.h"
+#include "dv/Pipelines/Job.h"
 #include "dv/Runtime/Serving.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -24,7 +25,7 @@ static FailureOr<SmallVector<int64_t>> parseShape(StringRef text) {
   return shape;
 }
 
-static TypedAttr parseValue(StringRef text, TensorType type) {
+TypedAttr dv::parseBoundValue(StringRef text, TensorType type) {
   rt::TensorType wanted =
       toRuntimeType(type.hasRank() ? type : type.clone(ArrayRef<int64_t>()));
   bool isBare = wanted.dtype == rt::DType::String && !text.starts_with("\"") &&
@@ -45,9 +46,9 @@ static bool bindInput(EntryOp entry, func::FuncOp function, StringRef name,
     return false;
   BlockArgument input = function.getArgument(found - names.begin());
   auto builder = OpBuilder::atBlockBegin(&function.front());
-  Value constant =
-      ConstantOp::create(builder, input.getLoc(),
-                         parseValue(text, cast<TensorType>(input.getType())));
+  Value constant = ConstantOp::create(
+      builder, input.getLoc(),
+      parseBoundValue(text, cast<TensorType>(input.getType())));
   input.replaceAllUsesWith(graph::castTo(builder, constant, input.getType()));
   names.erase(found);
   entry.setInputsAttr(builder.getArrayAttr(names));
@@ -67,7 +68,7 @@ LogicalResult dv::bindValue(ModuleOp module, StringRef name, StringRef text) {
     auto variable = module.lookupSymbol<VariableOp>(name);
     if (!variable)
       rt::fail("there is no such input or variable; 'dv inspect' lists them");
-    variable.setInitialAttr(parseValue(text, variable.getType()));
+    variable.setInitialAttr(parseBoundValue(text, variable.getType()));
     module.walk([&](AccessOpInterface access) {
       if (access.getVariableAttr() == variable.getRef() && !isa<ReadOp>(access))
         access.erase();
@@ -106,6 +107,10 @@ LogicalResult dv::setInputShape(ModuleOp module, StringRef name,
         if (declared.hasRank() && ShapedType::isDynamic(extent))
           extent = declared.getDimSize(axis);
       input.setType(declared.clone(extents));
+      if (auto value = function.getArgAttrOfType<ElementsAttr>(
+              input.getArgNumber(), kDefaultAttr);
+          value && !areCompatible(value.getType(), input.getType()))
+        function.removeArgAttr(input.getArgNumber(), kDefaultAttr);
       module.getContext()->loadDialect<tensor::TensorDialect>();
       auto builder = OpBuilder::atBlockBegin(&function.front());
       auto cast =

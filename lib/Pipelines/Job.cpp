@@ -6,6 +6,7 @@
 #include "dv/Format/Files.h"
 #include "dv/Pipelines/Compile.h"
 
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
 using namespace mlir;
@@ -15,6 +16,14 @@ std::string dv::describe(Diagnostic &diagnostic) {
   Location loc = diagnostic.getLocation();
   return (isa<UnknownLoc>(loc) ? "" : describe(loc) + ": ") + diagnostic.str();
 }
+
+ErrorTrap::ErrorTrap(MLIRContext &context, Others others)
+    : handler(&context, [this, others](Diagnostic &diagnostic) {
+        if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
+          return success(others == Others::Drop);
+        errors += (errors.empty() ? "" : "\n") + describe(diagnostic);
+        return success();
+      }) {}
 
 void dv::writeText(const std::string &path, StringRef bytes) {
   if (llvm::Error error = format::writeFile(path, [&](raw_ostream &file) {
@@ -46,6 +55,11 @@ void Job::protectInput() const {
              "': that would replace the model being read");
 }
 
+bool Job::writesGraphDef() const {
+  return converts && StringRef(output).ends_with_insensitive(".pb") &&
+         !llvm::sys::fs::is_directory(output);
+}
+
 /// Each entry is a StableHLO module of its own, and --no-freeze is how a user
 /// lets them pass state to each other.
 static bool sharesState(const Job &job) {
@@ -56,6 +70,7 @@ static bool sharesState(const Job &job) {
 OwningOpRef<ModuleOp> Job::load(MLIRContext &context) const {
   ImportOptions options = import;
   options.withSiblings = sharesState(*this);
+  options.reportsLosses = converts && !writesGraphDef();
   OwningOpRef<ModuleOp> module = loadModel(context, model, options);
   if (!module)
     return nullptr;
@@ -73,9 +88,10 @@ LogicalResult Job::clean(ModuleOp module) const {
   bool isStableHlo = compile.target == Target::StableHlo;
   options.keepOneReplica = isStableHlo;
   options.sharesState = sharesState(*this);
-  // StableHLO holds one entry, and the others must not keep its weights from
-  // freezing.
-  if (isStableHlo && options.entries.empty() &&
+  // StableHLO and a GraphDef hold one entry, and the others must not keep its
+  // weights from freezing.
+  bool holdsOneEntry = isStableHlo || writesGraphDef();
+  if (holdsOneEntry && options.entries.empty() &&
       llvm::any_of(module.getOps<EntryOp>(), [](EntryOp entry) {
         return entry.getKey() == "serving_default";
       }))
@@ -92,7 +108,12 @@ LogicalResult Job::writeSavedModel(ModuleOp module) const {
     if (failed(passes.run(module)))
       return failure();
   }
-  return exportSavedModel(module, output, force);
+  ExportOptions options{force, inlinesWeights};
+  options.check = [&](const std::string &path) {
+    return checkWritten(module, path, writesGraphDef());
+  };
+  return writesGraphDef() ? exportGraphDef(module, output, options)
+                          : exportSavedModel(module, output, options);
 }
 
 LogicalResult Job::writeCompiled(ModuleOp module) const {

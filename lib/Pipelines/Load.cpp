@@ -2,7 +2,7 @@
 
 #include "dv/Dialect/DV.h"
 #include "dv/Format/Identify.h"
-#include "dv/Pipelines/Pipelines.h"
+#include "dv/Pipelines/Job.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
@@ -46,11 +46,15 @@ readIr(const std::string &path) {
   return llvm::MemoryBuffer::getMemBufferCopy(text, path);
 }
 
+bool dv::isIrFile(StringRef path) {
+  return path.ends_with_insensitive(".mlir") ||
+         path.ends_with_insensitive(".mlirbc");
+}
+
 OwningOpRef<ModuleOp> dv::loadModel(MLIRContext &context,
                                     const std::string &path,
                                     const ImportOptions &options) {
-  if (!StringRef(path).ends_with_insensitive(".mlir") &&
-      !StringRef(path).ends_with_insensitive(".mlirbc"))
+  if (!isIrFile(path))
     return importSavedModel(context, path, options);
   auto file = readIr(path);
   if (!file) {

@@ -7,6 +7,7 @@
 
 #include "Recovery.h"
 #include "dv/Dialect/Evidence.h"
+#include "dv/Dialect/Origin.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -170,7 +171,7 @@ private:
   /// Appends all that twins must share about one op, apart from its operands.
   static void describe(Operation *op, Signature &signature) {
     NamedAttrList attributes(op->getAttrDictionary());
-    for (StringRef name : {kDeviceAttr, kColocationAttr})
+    for (StringRef name : {kDeviceAttr, kColocationAttr, kJitCompileAttr})
       attributes.erase(name);
     if (getResourceName(op))
       for (StringRef name :

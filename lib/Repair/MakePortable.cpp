@@ -1,4 +1,5 @@
-// --dv-make-portable: channels-first ops. CudnnRnn.cpp has the recurrent ones.
+// --dv-make-portable: channels-first ops. CudnnRnn.cpp has the recurrent ones,
+// and RetiredOps.cpp those of old graphs.
 
 #include "Support.h"
 #include "dv/Dialect/Inference.h"
@@ -6,6 +7,8 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/TypeUtilities.h"
+
+#include <set>
 
 namespace dv {
 #define GEN_PASS_DEF_MAKEPORTABLEPASS
@@ -160,10 +163,19 @@ private:
 
 struct MakePortable : dv::impl::MakePortablePassBase<MakePortable> {
   void runOnOperation() override {
+    std::set<StringRef> retired;
+    getOperation().walk([&](NodeOp node) {
+      if (StringRef kind = node.getKind(); rewriteRetiredOp(node))
+        retired.insert(kind);
+    });
+    if (!retired.empty())
+      emitRemark(UnknownLoc::get(&getContext()))
+          << "rewrote " << llvm::join(retired, ", ") << " in today's ops";
+
     SmallVector<NodeOp> nodes;
     getOperation().walk([&](NodeOp node) { nodes.push_back(node); });
     if (llvm::none_of(nodes, needsGpu))
-      return markAllAnalysesPreserved();
+      return;
     refineShapes(getOperation());
     LayoutChanger layout;
     for (NodeOp node : nodes) {

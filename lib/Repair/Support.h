@@ -20,6 +20,9 @@ using graph::NodeBuilder;
 /// Replaces a CudnnRNN node by a loop.
 mlir::LogicalResult expandCudnnRnn(graph::NodeOp node);
 
+/// Replaces a node that TensorFlow has retired. Returns false for any other.
+bool rewriteRetiredOp(graph::NodeOp node);
+
 } // namespace dv
 
 #endif // DV_LIB_REPAIR_SUPPORT_H

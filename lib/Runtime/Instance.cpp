@@ -31,14 +31,15 @@ std::span<const Function> Instance::getEntries() const {
 
 const Function &dv::rt::findEntry(std::span<const Function> entries,
                                   std::string_view name) {
-  if (name.empty() && entries.size() == 1)
-    return entries[0];
   if (name.empty())
-    name = "serving_default";
+    name = entries.size() == 1 ? std::string_view(entries[0].name)
+                               : "serving_default";
   std::string names;
   std::vector<std::string> known;
   for (const Function &entry : entries) {
     known.push_back(entry.name);
+    if (entry.name == name && !entry.problem.empty())
+      fail(entry.problem);
     if (entry.name == name)
       return entry;
     names += join(names.empty() ? "" : ", ", entry.name);
@@ -53,7 +54,7 @@ static void checkInputs(const Function &entry,
     fail("'", entry.name, "' takes ", entry.inputs.size(), " inputs, not ",
          inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const auto &[name, type] = entry.inputs[i];
+    const auto &[name, type, defaultValue] = entry.inputs[i];
     if (inputs[i].getDType() != type.dtype ||
         !type.admits(inputs[i].getShape()))
       fail("the input '", name, "' must be ", getName(type.dtype),

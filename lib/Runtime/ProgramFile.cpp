@@ -62,9 +62,11 @@ void visitFields(IO &io, T &value) {
     io(value.opcode, value.node, value.text, value.immediate, value.attributes,
        value.tensors, value.indices, value.results, value.resultTypes,
        value.releases, value.faults, value.blocks);
-  else if constexpr (std::is_same_v<Plain, Port>)
+  else if constexpr (std::is_same_v<Plain, Port>) {
     io(value.name, value.type);
-  else if constexpr (std::is_same_v<Plain, Function>)
+    if (io.version >= 2)
+      io(value.defaultValue);
+  } else if constexpr (std::is_same_v<Plain, Function>)
     io(value.name, value.inputs, value.outputs, value.registerCount,
        value.body);
   else if constexpr (std::is_same_v<Plain, Global>)
@@ -89,7 +91,9 @@ public:
     (put(fields), ...);
   }
 
+  const uint32_t version = kFormatVersion;
   std::string bytes;
+  std::vector<Tensor> weights;
   uint64_t weightBytes = 0;
 
 private:
@@ -110,6 +114,11 @@ private:
     for (const T &item : items)
       put(item);
   }
+  void put(const std::optional<Tensor> &tensor) {
+    put(static_cast<uint8_t>(tensor.has_value()));
+    if (tensor)
+      put(*tensor);
+  }
   void put(const Attributes &attributes) {
     put(uint64_t{attributes.size()});
     for (const auto &[name, value] : attributes) {
@@ -124,20 +133,24 @@ private:
       return;
     }
     (*this)(weightBytes, getFingerprint(tensor));
+    weights.push_back(tensor);
     weightBytes += align(tensor.getByteSize());
   }
 };
 
 class Reader {
 public:
-  Reader(std::string_view bytes, std::string_view weights,
+  Reader(uint32_t version, std::string_view bytes, std::string_view weights,
          std::shared_ptr<const void> mapping)
-      : bytes(bytes), weights(weights), mapping(std::move(mapping)) {}
+      : version(version), bytes(bytes), weights(weights),
+        mapping(std::move(mapping)) {}
 
   template <typename... Fields>
   void operator()(Fields &...fields) {
     (get(fields), ...);
   }
+
+  const uint32_t version;
 
 private:
   std::string_view take(uint64_t count) {
@@ -174,6 +187,10 @@ private:
   void get(std::vector<T> &items) {
     for (auto count = read<uint64_t>(); count > 0; --count)
       get(items.emplace_back());
+  }
+  void get(std::optional<Tensor> &tensor) {
+    if (read<uint8_t>() != 0)
+      get(tensor.emplace());
   }
   template <size_t Index = 0>
   Attribute readAlternative(size_t index) {
@@ -250,7 +267,7 @@ Program parse(const std::shared_ptr<Mapping> &mapping) {
       !isPadding(file.substr(end, weightsStart - end)))
     fail("it is damaged: the program's checksum does not match");
   Program program;
-  Reader(bytes, file.substr(weightsStart), mapping)(program);
+  Reader(header.version, bytes, file.substr(weightsStart), mapping)(program);
   return program;
 }
 
@@ -273,7 +290,7 @@ void dv::rt::writeProgram(const Program &program,
   write({reinterpret_cast<const char *>(&header), sizeof header});
   write(writer.bytes);
   padAfter(programEnd);
-  for (const Tensor &tensor : program.constants) {
+  for (const Tensor &tensor : writer.weights) {
     write({tensor.getBytes(), tensor.getByteSize()});
     padAfter(tensor.getByteSize());
   }

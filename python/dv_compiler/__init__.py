@@ -2,9 +2,20 @@
 
 from importlib import metadata
 
-from ._compiler import check, compile, convert, inspect
+from ._compiler import check, compile, convert, inspect, verify
 from ._model import Entry, Model, Port, load
 from ._native import DvError
 
 __version__ = metadata.version("dv-compiler")
-__all__ = ["DvError", "Entry", "Model", "Port", "check", "compile", "convert", "inspect", "load"]
+__all__ = [
+    "DvError",
+    "Entry",
+    "Model",
+    "Port",
+    "check",
+    "compile",
+    "convert",
+    "inspect",
+    "load",
+    "verify",
+]

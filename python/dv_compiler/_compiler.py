@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import os
 import subprocess
+import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
@@ -26,6 +27,8 @@ class Reading(TypedDict, total=False):
     entry: str | Sequence[str]
     tags: str | Sequence[str]
     outputs: str | Sequence[str]
+    inputs: str | Sequence[str]
+    no_jit_compile: bool
     bind: Mapping[str, Any]
     input_shape: Mapping[str, Sequence[int | None]]
 
@@ -38,15 +41,27 @@ class Changing(Reading, total=False):
 
 class Converting(Changing, total=False):
     force: bool
+    inline_weights: bool
     xla: bool
 
 
-class Compiling(Changing, total=False):
+class Targeting(Reading, total=False):
     target: str
     cpu: str
     arch: str | Sequence[str]
     tf32: bool
     no_cublas: bool
+
+
+class Verifying(Targeting, total=False):
+    requests: PathLike
+    tolerance: float
+    threads: int
+    device: int
+    timeout: float
+
+
+class Compiling(Changing, Targeting, total=False):
     external_weights: bool
     status: bool
 
@@ -67,11 +82,12 @@ def spell(name: str, value: Any) -> Iterator[str]:
         )
 
 
-def call(command: str, model: PathLike, options: Mapping[str, Any], *flags: str) -> str:
+def call(command: str, models: list[PathLike], options: Mapping[str, Any], *flags: str) -> str:
     """Returns what the command prints, and passes its warnings on."""
     spelled = [flag for name, value in options.items() for flag in spell(name, value)]
     done = subprocess.run(
-        [FOLDER / "bin/dv", command, *spelled, *flags, "--", model],
+        [FOLDER / "bin/dv", command, *spelled, *flags, "--", *models],
+        env={"DV_PYTHON": sys.executable, **os.environ},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",
@@ -85,7 +101,7 @@ def call(command: str, model: PathLike, options: Mapping[str, Any], *flags: str)
             warnings.warn(message.removeprefix("warning: "), stacklevel=3)
     if done.returncode == 2:
         raise TypeError("\n".join(errors) or done.stderr.strip())
-    # `check` fails when it has something to report.
+    # `check` and `verify` fail when they have something to report.
     if done.returncode != 0 and (errors or not done.stdout):
         raise DvError(
             "\n".join(errors) or done.stderr.strip() or f"dv ended with status {done.returncode}"
@@ -95,19 +111,27 @@ def call(command: str, model: PathLike, options: Mapping[str, Any], *flags: str)
 
 def inspect(model: PathLike, **options: Unpack[Reading]) -> dict[str, Any]:
     """A model's entries, variables, tables and devices, as `dv inspect --json` gives them."""
-    return dict(json.loads(call("inspect", model, options, "--json")))
+    return dict(json.loads(call("inspect", [model], options, "--json")))
 
 
-def check(model: PathLike, **options: Unpack[Reading]) -> list[dict[str, str]]:
+def check(model: PathLike, **options: Unpack[Targeting]) -> list[dict[str, str]]:
     """What will go wrong in serving. Each has a severity, kind, where, consequence and remedy."""
-    return list(json.loads(call("check", model, options, "--json"))["findings"])
+    return list(json.loads(call("check", [model], options, "--json"))["findings"])
 
 
 def convert(model: PathLike, output: PathLike, **options: Unpack[Converting]) -> None:
-    """Writes a clean SavedModel."""
-    call("convert", model, options, f"-o={os.fspath(output)}")
+    """Writes a clean SavedModel, or a frozen GraphDef if the output ends in .pb."""
+    call("convert", [model], options, f"-o={os.fspath(output)}")
 
 
 def compile(model: PathLike, output: PathLike, **options: Unpack[Compiling]) -> None:
     """Writes a .dvm file, or StableHLO."""
-    call("compile", model, options, f"-o={os.fspath(output)}")
+    call("compile", [model], options, f"-o={os.fspath(output)}")
+
+
+def verify(
+    model: PathLike, other: PathLike | None = None, **options: Unpack[Verifying]
+) -> dict[str, Any]:
+    """Compares answers, as `dv verify --json` does. `agree` says whether they do."""
+    models = [model] if other is None else [model, other]
+    return dict(json.loads(call("verify", models, options, "--json")))

@@ -54,6 +54,11 @@ class Entry:
         self._handle = checked(runtime.dvModelGetEntry(model._handle, os.fsencode(name)))
         self.inputs = read_ports(runtime.dvEntryGetInput, self._handle)
         self.outputs = read_ports(runtime.dvEntryGetOutput, self._handle)
+        self._required = {
+            name
+            for position, name in enumerate(self.inputs)
+            if not runtime.dvEntryHasDefault(self._handle, position)
+        }
 
     def __repr__(self) -> str:
         inputs, outputs = (
@@ -68,22 +73,23 @@ class Entry:
             inputs, only = {**only, **inputs}, None
         if only is not None and not inputs and len(self.inputs) == 1:
             inputs, only = dict.fromkeys(self.inputs, only), None
-        if only is not None or inputs.keys() != self.inputs.keys():
+        if only is not None or not self._required <= inputs.keys() <= self.inputs.keys():
             raise TypeError(
                 f"the entry takes these inputs by name: {', '.join(self.inputs) or 'none'}"
             )
-        tensors = []
-        for name, port in self.inputs.items():
+        tensors = {}
+        for name, value in inputs.items():
+            dtype = self.inputs[name].dtype
             try:
-                value = inputs[name]
-                tensors.append(
+                tensors[name] = (
                     Tensor.of_strings(value)
-                    if port.dtype == "string"
-                    else Tensor.of_numbers(value, port.dtype)
+                    if dtype == "string"
+                    else Tensor.of_numbers(value, dtype)
                 )
             except DvError as error:
                 raise DvError(f"the input '{name}': {error}") from None
-        given = (ctypes.c_void_p * len(tensors))(*(tensor.handle for tensor in tensors))
+        handles = [tensors[name].handle if name in tensors else None for name in self.inputs]
+        given = (ctypes.c_void_p * len(handles))(*handles)
         taken = (ctypes.c_void_p * len(self.outputs))()
         checked(get_runtime().dvModelRun(self._model._handle, self._handle, given, taken))
         results = [Tensor(handle) for handle in taken]

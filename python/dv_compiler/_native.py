@@ -34,6 +34,7 @@ FUNCTIONS: dict[str, list[Any]] = {
     "dvModelGetEntryName": [c_char_p, c_void_p, c_size_t],
     "dvModelRun": [c_int, c_void_p, c_void_p, POINTER(c_void_p), POINTER(c_void_p)],
     "dvEntryGetInput": [Port, c_void_p, c_size_t],
+    "dvEntryHasDefault": [c_int, c_void_p, c_size_t],
     "dvEntryGetOutput": [Port, c_void_p, c_size_t],
     "dvTensorCreate": [c_void_p, c_int, c_size_t, POINTER(c_int64)],
     "dvTensorBorrow": [c_void_p, c_int, c_size_t, POINTER(c_int64), c_void_p],

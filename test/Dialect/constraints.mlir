@@ -338,3 +338,13 @@ func.func @f(%x: tensor<f32>) {
   dv.assign @v, %x {dv.scratch} : tensor<f32>
   return
 }
+
+// -----
+// expected-error @below {{has a default that does not fit argument 0}}
+func.func @f(%x: tensor<2xf32> {dv.default = dense<1> : tensor<2xi32>}) {
+  return
+}
+
+// -----
+// expected-error @below {{cannot have "dv.tags" = "serve"}}
+module attributes {dv.tags = "serve"} {}

@@ -130,3 +130,22 @@ def test_inputs_in_a_dictionary():
     model = dv.load(SCORER)
     assert model({"x": [[1, 0, 2]]})["score"] == pytest.approx([0.88187], abs=1e-5)
     assert "'serving_default': <Entry (x: float32[?, 3]) -> (" in repr(model)
+
+
+def test_an_input_with_a_default(tmp_path):
+    model = load_ir(
+        tmp_path,
+        """func.func @f(%x: tensor<i32> {dv.default = dense<7> : tensor<i32>}) -> tensor<i32> {
+          return %x : tensor<i32>
+        }
+        dv.entry "f" = @f ["x"] -> ["y"]""",
+    )
+    assert (model()["y"], model(x=1)["y"]) == (7, 1)
+
+
+def test_verify(tmp_path):
+    report = dv.verify(SCORER)
+    assert report["agree"] and report["first"].startswith("TensorFlow")
+    dv.compile(SCORER, tmp_path / "right.dvm")
+    dv.compile(SCORER, tmp_path / "wrong.dvm", bind={"x": [[9, 9, 9]]})
+    assert not dv.verify(tmp_path / "right.dvm", tmp_path / "wrong.dvm")["agree"]

@@ -39,6 +39,9 @@ struct Options {
   cl::list<std::string> outputs{
       "outputs", cl::desc("Read a bare GraphDef with these outputs"),
       cl::CommaSeparated, cl::cat(category)};
+  cl::list<std::string> inputs{"inputs",
+                               cl::desc("Feed these tensors of the GraphDef"),
+                               cl::CommaSeparated, cl::cat(category)};
   cl::opt<bool> bytecode{"emit-bytecode",
                          cl::desc("Write bytecode and not text"),
                          cl::cat(category)};
@@ -47,8 +50,12 @@ struct Options {
 };
 
 LogicalResult importModel(MLIRContext &context, Options &options) {
-  OwningOpRef<ModuleOp> module = dv::importSavedModel(
-      context, options.input, {options.entries, options.tags, options.outputs});
+  OwningOpRef<ModuleOp> module =
+      dv::importSavedModel(context, options.input,
+                           {.entries = options.entries,
+                            .tags = options.tags,
+                            .outputs = options.outputs,
+                            .inputs = options.inputs});
   if (!module)
     return failure();
   llvm::Error error = dv::format::writeFile(

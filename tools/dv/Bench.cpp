@@ -34,18 +34,21 @@ static rt::Tensor makeUp(rt::TensorType type) {
       rt::Shape(rt::countElements(type.shape), rt::isFloat(type.dtype)));
 }
 
-void tool::timeMadeUpRequests(Server &server, const Options &options) {
-  for (const rt::Function &entry : server.getEntries()) {
+void tool::timeMadeUpRequests(Runner &runner, const Options &options) {
+  for (const rt::Function &entry : runner.getEntries()) {
     const std::vector<std::string> &chosen = options.pipeline.entries;
     if (!chosen.empty() && !llvm::any_of(chosen, [&](const std::string &name) {
-          return &rt::findEntry(server.getEntries(), name) == &entry;
+          return &rt::findEntry(runner.getEntries(), name) == &entry;
         }))
+      continue;
+    if (!entry.problem.empty())
       continue;
     rt::Request request{&entry};
     for (const rt::Port &port : entry.inputs)
-      request.inputs.push_back(makeUp(port.type));
+      request.inputs.push_back(port.defaultValue ? *port.defaultValue
+                                                 : makeUp(port.type));
     try {
-      llvm::outs() << timeRequest(server.prepare(request), request, options)
+      llvm::outs() << timeRequest(runner.prepare(request), request, options)
                    << '\n';
     } catch (const rt::Error &error) {
       rt::fail(

@@ -3,7 +3,8 @@
 #ifndef DV_TOOLS_DV_BENCH_H
 #define DV_TOOLS_DV_BENCH_H
 
-#include "Server.h"
+#include "Options.h"
+#include "dv/Pipelines/Runner.h"
 
 namespace dv::tool {
 
@@ -12,7 +13,7 @@ std::string timeRequest(rt::Instance &instance, const rt::Request &request,
                         const Options &options);
 
 /// Prints the time of each entry, on inputs that it makes up.
-void timeMadeUpRequests(Server &server, const Options &options);
+void timeMadeUpRequests(Runner &runner, const Options &options);
 
 } // namespace dv::tool
 

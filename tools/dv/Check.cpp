@@ -2,6 +2,8 @@
 
 #include "Report.h"
 #include "dv/Analysis/Hazards.h"
+#include "dv/Pipelines/Compile.h"
+#include "dv/Pipelines/Runner.h"
 #include "dv/Repair/Passes.h"
 
 #include "llvm/Support/JSON.h"
@@ -69,8 +71,35 @@ static std::string getRemedy(const Hazard &hazard, const Options &options) {
     words.push_back("--tags=" + llvm::join(options.import.tags, ","));
   if (!options.import.outputs.empty())
     words.push_back("--outputs=" + llvm::join(options.import.outputs, ","));
+  if (!options.import.inputs.empty())
+    words.push_back("--inputs=" + llvm::join(options.import.inputs, ","));
   llvm::append_range(words, *hazard.cure);
   return llvm::join(llvm::map_range(words, quote), " ");
+}
+
+/// An error only if the user asks about a target, since a model that is served
+/// by TensorFlow need not compile.
+static void checkTarget(ModuleOp module, ModuleOp clean, const Options &options,
+                        std::vector<Hazard> &hazards) {
+  bool holdsOneEntry = options.compile.target == Target::StableHlo;
+  if (!holdsOneEntry && findCompileProblem(module, options, {}).empty())
+    return;
+  for (EntryOp entry : clean.getOps<EntryOp>()) {
+    std::string key = entry.getKey().str();
+    if (std::string problem = findCompileProblem(module, options, key);
+        !problem.empty())
+      hazards.push_back(
+          {options.hasTarget, "compile", "the entry '" + key + "'",
+           "it does not compile for " + getName(options.compile.target).str() +
+               ": " + problem,
+           std::nullopt, "as the cause says"});
+  }
+}
+
+static bool hasOp(const Survey &survey, const std::string &kind) {
+  return llvm::any_of(survey.entries, [&](const Survey::Entry &entry) {
+    return entry.ops.contains(kind);
+  });
 }
 
 bool tool::check(ModuleOp module, const Options &options) {
@@ -91,8 +120,14 @@ bool tool::check(ModuleOp module, const Options &options) {
     for (const auto &[where, text] : clean.warnings)
       hazards.push_back(
           {false, "repair", where, text, std::nullopt, "as the cause says"});
+    Survey after(*clean.module);
+    for (Hazard &hazard : hazards)
+      if (hazard.kind == "retired" && hasOp(after, hazard.subject))
+        withdrawCure(hazard, "export the model again with a newer TensorFlow");
     llvm::append_range(hazards, findServingHazards(*clean.module));
+    checkTarget(module, *clean.module, options, hazards);
   }
+  llvm::append_range(hazards, findServingNeeds(module));
 
   llvm::json::Array findings;
   for (const Hazard &hazard : hazards) {

@@ -16,7 +16,8 @@ static StringRef getExamples(StringRef command) {
       .Case("convert",
             "  dv convert my_model -o clean_model\n"
             "  dv convert my_model -o clean_model --bind=training=false\n"
-            "  dv convert my_model -o clean_model --xla\n")
+            "  dv convert my_model -o clean_model --xla\n"
+            "  dv convert my_model -o frozen.pb\n")
       .Case("compile",
             "  dv compile my_model -o model.dvm\n"
             "  dv compile my_model -o model.dvm --target=cuda --arch=sm_90\n"
@@ -27,13 +28,18 @@ static StringRef getExamples(StringRef command) {
       .Case("bench",
             "  dv bench my_model --input-shape=x=32,?\n"
             "  dv bench model.dvm --requests=requests.jsonl --profile\n")
+      .Case("verify",
+            "  dv verify my_model\n"
+            "  dv verify my_model clean_model\n"
+            "  dv verify my_model model.dvm --requests=requests.jsonl\n")
       .Default("");
 }
 
 static void printCommand(cl::SubCommand &command,
                          const cl::OptionCategory &own) {
   outs() << command.getDescription() << ".\n\nUsage: dv " << command.getName()
-         << " MODEL [OPTIONS]\n\n"
+         << (command.getName() == "verify" ? " MODEL [OTHER]" : " MODEL")
+         << " [OPTIONS]\n\n"
          << "MODEL is a SavedModel, a folder of numbered versions, a GraphDef "
             "with\n"
          << "--outputs, or an .mlir or .mlirbc file.\n\nOptions:\n";

@@ -3,7 +3,6 @@
 #include "Report.h"
 #include "dv/Format/Files.h"
 
-#include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/Program.h"
 
@@ -131,12 +130,9 @@ static std::string renderSvg(const std::string &drawing) {
   if (!dot)
     rt::fail("an .svg needs Graphviz's 'dot'; install graphviz, or write a "
              ".dot file");
-  SmallString<128> from, to;
-  if (llvm::sys::fs::createTemporaryFile("dv", "dot", from) ||
-      llvm::sys::fs::createTemporaryFile("dv", "svg", to))
-    rt::fail("cannot make a temporary file");
-  llvm::FileRemover removeFrom(from), removeTo(to);
-  writeText(from.c_str(), drawing);
+  format::TemporaryFolder scratch;
+  std::string from = scratch / "graph.dot", to = scratch / "graph.svg";
+  writeText(from, drawing);
   int status = llvm::sys::ExecuteAndWait(*dot, {*dot, "-Tsvg", from, "-o", to});
   auto picture = llvm::MemoryBuffer::getFile(to);
   if (status != 0 || !picture)
@@ -232,6 +228,9 @@ void tool::summarize(const Survey &before, const Survey &after,
   if (after.variables.size() > kMaxListed)
     out << "dv: kept " << after.variables.size() - kMaxListed
         << " more variables; 'dv inspect' lists them\n";
+  if (options.xla)
+    out << "dv: TensorFlow Serving needs --xla_cpu_compilation_enabled or "
+           "--xla_gpu_compilation_enabled for this model\n";
   out << "dv: wrote " << options.output << " with "
       << llvm::join(llvm::map_range(
                         after.entries,

@@ -5,7 +5,6 @@
 #include "Serve.h"
 #include "Terminal.h"
 #include "dv/Format/Identify.h"
-#include "dv/Pipelines/Compile.h"
 
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/WithColor.h"
@@ -58,7 +57,7 @@ static bool useCompiled(const Options &options) {
   releaseCompilerPages();
   rt::Program program = rt::readProgram(options.model);
   if (options.command != Command::Inspect)
-    return serve({std::move(program), options}, options);
+    return serve({std::move(program), options.resources}, options);
   inspect(program, options);
   return true;
 }
@@ -69,12 +68,27 @@ static bool execute(const Options &options) {
     options.protectInput();
   bool serves =
       options.command == Command::Run || options.command == Command::Bench;
-  if (rt::isProgramFile(options.model) ||
-      (serves && options.model.ends_with(".dvm")))
+  bool isCompiled = rt::isProgramFile(options.model) ||
+                    (serves && options.model.ends_with(".dvm"));
+  if (isCompiled && options.command != Command::Verify)
     return useCompiled(options);
 
   JobContext context;
   ScopedDiagnosticHandler diagnostics(&context, printDiagnostic);
+  if (options.command == Command::Verify)
+    return report(showing("verifying",
+                          [&] {
+                            return verifyModels(
+                                context, options,
+                                {options.other, options.requests,
+                                 options.tolerance, options.resources});
+                          }),
+                  options);
+  if (serves)
+    return serve(
+        showing("compiling",
+                [&] { return Runner(context, options, options.resources); }),
+        options);
   OwningOpRef<ModuleOp> module =
       showing("reading", [&] { return options.load(context); });
   if (!module)
@@ -85,20 +99,12 @@ static bool execute(const Options &options) {
     return inspect(*module, options);
   if (options.command == Command::Check)
     return check(*module, options);
-  if (failed(clean(*module, options)))
-    return false;
-
-  if (!serves)
-    return succeeded(
-        showing("compiling", [&] { return options.writeCompiled(*module); }));
-  if (Server::needsRequests(*module))
-    return serve({*module, options}, options);
-  FailureOr<rt::Program> program =
-      showing("compiling", [&] { return compile(*module, options.compile); });
-  return succeeded(program) && serve({std::move(*program), options}, options);
+  return succeeded(clean(*module, options)) &&
+         succeeded(showing("compiling",
+                           [&] { return options.writeCompiled(*module); }));
 }
 
-static int report(const Options &options) {
+static int runCommand(const Options &options) {
   try {
     bool succeeded = execute(options);
     llvm::outs().flush();
@@ -122,7 +128,7 @@ int main(int argc, char **argv) {
   llvm::setBugReportMsg("dv has crashed, which is a bug in dv. Please report "
                         "it with the model.\n");
   std::optional<Options> options = parseOptions(argc, argv);
-  int status = options ? report(*options) : kWrongCall;
+  int status = options ? runCommand(*options) : kWrongCall;
   // A stream that still has an error at exit aborts.
   llvm::outs().clear_error();
   llvm::errs().clear_error();

@@ -22,21 +22,31 @@ struct CommandLine {
                          "Show a model's entries, variables, devices and ops"};
   cl::SubCommand check{"check",
                        "Say what will go wrong in serving, and the remedy"};
-  cl::SubCommand convert{"convert", "Write a clean, frozen SavedModel"};
+  cl::SubCommand convert{"convert",
+                         "Write a clean, frozen SavedModel or GraphDef"};
   cl::SubCommand compile{"compile", "Compile a model to a .dvm file"};
   cl::SubCommand run{"run", "Answer requests with a model or a .dvm file"};
   cl::SubCommand bench{"bench", "Time each request"};
-  cl::SubCommandGroup all{&inspect, &check, &convert, &compile, &run, &bench};
+  cl::SubCommand verify{
+      "verify", "Compare the answers of two models, or of TensorFlow and dv"};
+  cl::SubCommandGroup all{&inspect, &check, &convert, &compile,
+                          &run,     &bench, &verify};
   cl::SubCommandGroup cleaning{&convert, &compile, &run, &bench};
-  cl::SubCommandGroup reporting{&inspect, &check, &bench};
-  cl::SubCommandGroup compiling{&compile, &run, &bench};
-  cl::SubCommandGroup running{&run, &bench};
+  cl::SubCommandGroup reporting{&inspect, &check, &bench, &verify};
+  cl::SubCommandGroup compiling{&check, &compile, &run, &bench, &verify};
+  cl::SubCommandGroup running{&run, &bench, &verify};
   cl::SubCommandGroup writing{&convert, &compile, &run};
   cl::OptionCategory category{"Options"};
   cl::cat own{category};
 
   cl::opt<std::string> model{cl::Positional, cl::desc("MODEL"), cl::sub(all),
                              own};
+  cl::opt<std::string> other{cl::Positional, cl::desc("[OTHER]"),
+                             cl::sub(verify), own};
+  cl::opt<double> tolerance{
+      "tolerance",
+      cl::desc("The relative error allowed (default: 1e-4 for float32)"),
+      cl::value_desc("X"), cl::sub(verify), own};
   cl::opt<std::string> output{"o", cl::desc("Where to write"),
                               cl::value_desc("PATH"), cl::sub(writing), own};
   cl::opt<std::string> requests{"requests",
@@ -111,19 +121,21 @@ struct CommandLine {
     for (auto [position, command] : llvm::enumerate(all.getSubCommands()))
       if (*command)
         return static_cast<Command>(position);
-    rt::fail(
-        "expected a command: inspect, check, convert, compile, run or bench");
+    rt::fail("expected a command: inspect, check, convert, compile, run, bench "
+             "or verify");
   }
 };
 
 } // namespace
 
 static void checkCompiledModel(const CommandLine &line) {
-  if (!line.run && !line.bench && !(line.inspect && line.graph.empty()))
+  if (!line.run && !line.bench && !line.verify &&
+      !(line.inspect && line.graph.empty()))
     rt::fail("'", line.model.getValue(),
              "' is already compiled; give the model that it came from");
   for (llvm::StringRef word : line.getJobWords())
-    if (llvm::StringRef name = word.split('=').first; name != "--entry")
+    if (llvm::StringRef name = word.split('=').first;
+        name != "--entry" && !(line.verify && name == "--target"))
       rt::fail(name.str(),
                " cannot change a .dvm file; pass it to 'dv compile'");
 }
@@ -149,11 +161,14 @@ static void check(const CommandLine &line, Target target) {
     rt::fail("--threads is at most ", kMaxThreads);
   if (!(line.timeout >= 0))
     rt::fail("--timeout cannot be negative");
-  if (target == Target::StableHlo && !line.compile)
+  if (!(line.tolerance >= 0))
+    rt::fail("--tolerance cannot be negative");
+  if (target == Target::StableHlo && !line.compile && !line.check)
     rt::fail("--target=stablehlo is for 'dv compile'");
   if (rt::isProgramFile(line.model))
     checkCompiledModel(line);
-  else if (line.device.getNumOccurrences() > 0 && !isCuda(target))
+  else if (line.device.getNumOccurrences() > 0 && !isCuda(target) &&
+           !rt::isProgramFile(line.other))
     rt::fail("--device is for --target=cuda");
 }
 
@@ -162,6 +177,10 @@ static Options getOptions(const CommandLine &line) {
   check(line, options.compile.target);
   options.model = line.model;
   options.output = line.output;
+  options.converts = options.command == Command::Convert;
+  options.other = line.other;
+  if (line.tolerance.getNumOccurrences() > 0)
+    options.tolerance = line.tolerance;
   options.requests = line.requests;
   options.graph = line.graph;
   for (llvm::StringRef input : line.inputs)

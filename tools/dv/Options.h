@@ -10,11 +10,22 @@ namespace dv::tool {
 
 constexpr int kFailed = 1, kWrongCall = 2;
 
-enum class Command : uint8_t { Inspect, Check, Convert, Compile, Run, Bench };
+enum class Command : uint8_t {
+  Inspect,
+  Check,
+  Convert,
+  Compile,
+  Run,
+  Bench,
+  Verify
+};
 
 struct Options : Job {
   Command command = Command::Convert;
   std::string requests, graph;
+  /// For `dv verify`.
+  std::string other;
+  std::optional<double> tolerance;
   Assignments inputs;
   rt::Resources resources;
   bool json = false, profile = false;

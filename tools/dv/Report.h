@@ -1,10 +1,11 @@
-// `dv inspect`, `dv check`, and the summary of `dv convert`.
+// `dv inspect`, `dv check`, `dv verify`, and the summary of `dv convert`.
 
 #ifndef DV_TOOLS_DV_REPORT_H
 #define DV_TOOLS_DV_REPORT_H
 
 #include "Options.h"
 #include "dv/Analysis/Survey.h"
+#include "dv/Verify/Verify.h"
 
 namespace dv::tool {
 
@@ -14,6 +15,9 @@ bool check(mlir::ModuleOp module, const Options &options);
 
 /// Of a compiled model, only the entries and the target are left to show.
 void inspect(const rt::Program &program, const Options &options);
+
+/// Returns whether to exit with 0.
+bool report(const Comparison &comparison, const Options &options);
 
 void summarize(const Survey &before, const Survey &after,
                const Options &options);

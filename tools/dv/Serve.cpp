@@ -5,28 +5,19 @@
 #include "Bench.h"
 #include "llvm/Support/MemoryBuffer.h"
 
-#include <filesystem>
-#include <fstream>
 #include <iostream>
 
 using namespace dv;
 using namespace dv::tool;
 
-static bool answerRequests(Server &server, const Options &options) {
-  std::ifstream file;
-  if (options.requests != "-") {
-    file.open(options.requests, std::ios::binary);
-    if (!file || std::filesystem::is_directory(options.requests))
-      rt::fail("cannot read '", options.requests,
-               "': ", std::strerror(file ? EISDIR : errno));
-  }
+static bool answerRequests(Runner &runner, const Options &options) {
+  std::unique_ptr<std::istream> requests = rt::openRequests(options.requests);
   bool allSucceeded = true;
-  for (std::string text;
-       rt::readRequestText(file.is_open() ? file : std::cin, text);) {
+  for (std::string text; rt::readRequestText(*requests, text);) {
     std::string line;
     try {
-      rt::Request request = rt::parseRequest(server.getEntries(), text);
-      rt::Instance &instance = server.prepare(request);
+      rt::Request request = rt::parseRequest(runner.getEntries(), text);
+      rt::Instance &instance = runner.prepare(request);
       line = options.command == Command::Bench
                  ? timeRequest(instance, request, options)
                  : rt::formatAnswer(
@@ -64,11 +55,14 @@ static std::string getFileName(llvm::StringRef output) {
   return name + ".npy";
 }
 
-static void answerArrays(Server &server, const Options &options) {
+static void answerArrays(Runner &runner, const Options &options) {
   const std::vector<std::string> &entries = options.pipeline.entries;
   const rt::Function &entry =
-      rt::findEntry(server.getEntries(), entries.size() == 1 ? entries[0] : "");
-  std::vector<rt::Tensor> inputs(entry.inputs.size());
+      rt::findEntry(runner.getEntries(), entries.size() == 1 ? entries[0] : "");
+  std::vector<rt::Tensor> inputs;
+  inputs.reserve(entry.inputs.size());
+  for (const rt::Port &port : entry.inputs)
+    inputs.push_back(port.defaultValue.value_or(rt::Tensor()));
   for (const auto &[name, path] : options.inputs) {
     auto port = std::ranges::find(entry.inputs, name, &rt::Port::name);
     if (port == entry.inputs.end())
@@ -81,7 +75,7 @@ static void answerArrays(Server &server, const Options &options) {
                "' is missing; pass --input=", port.name, "=FILE.npy");
 
   rt::Request request{&entry, inputs};
-  rt::Instance &instance = server.prepare(request);
+  rt::Instance &instance = runner.prepare(request);
   std::vector<std::string> files;
   for (const rt::Tensor &output : instance.run(*request.entry, inputs))
     files.push_back(rt::encodeNpy(output));
@@ -89,12 +83,12 @@ static void answerArrays(Server &server, const Options &options) {
     writeText(options.output + "/" + getFileName(port.name), bytes);
 }
 
-bool tool::serve(Server &&server, const Options &options) {
+bool tool::serve(Runner &&runner, const Options &options) {
   if (!options.requests.empty())
-    return answerRequests(server, options);
+    return answerRequests(runner, options);
   if (options.command == Command::Bench)
-    timeMadeUpRequests(server, options);
+    timeMadeUpRequests(runner, options);
   else
-    answerArrays(server, options);
+    answerArrays(runner, options);
   return true;
 }

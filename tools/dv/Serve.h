@@ -3,12 +3,13 @@
 #ifndef DV_TOOLS_DV_SERVE_H
 #define DV_TOOLS_DV_SERVE_H
 
-#include "Server.h"
+#include "Options.h"
+#include "dv/Pipelines/Runner.h"
 
 namespace dv::tool {
 
 /// Returns whether every request succeeded. Throws rt::Error if none can run.
-bool serve(Server &&server, const Options &options);
+bool serve(Runner &&runner, const Options &options);
 
 } // namespace dv::tool
 

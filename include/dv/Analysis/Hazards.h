@@ -15,13 +15,22 @@ struct Hazard {
   std::optional<std::vector<std::string>> cure = std::vector<std::string>();
   /// What else to do.
   std::string advice;
+  /// The variable, the op kind or the device that it is about.
+  std::string subject;
 };
+
+/// Whether a node of this kind may answer differently each time.
+bool drawsRandomNumbers(llvm::StringRef kind);
 
 /// The hazards of a model as it was imported.
 std::vector<Hazard> findSavedHazards(mlir::ModuleOp module);
 
 /// Those that remain after the pipeline, which has removed untaken branches.
 std::vector<Hazard> findServingHazards(mlir::ModuleOp module);
+
+/// What TensorFlow Serving needs for the model besides its defaults: flags, and
+/// the libraries of other people's ops.
+std::vector<Hazard> findServingNeeds(mlir::ModuleOp module);
 
 } // namespace dv
 

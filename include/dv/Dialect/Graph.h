@@ -32,6 +32,12 @@ bool isChannelsFirst(NodeOp node);
 /// Whether a node of this kind waits for peers on other devices.
 bool isCollective(llvm::StringRef kind);
 
+/// Whether a node of this kind sets the whole contents of a table.
+bool fillsTable(llvm::StringRef kind);
+
+/// The tables that some node within `op` fills.
+llvm::DenseSet<mlir::StringAttr> findFilledTables(mlir::Operation *op);
+
 /// `value` as `type`, through a `tensor.cast` if they differ.
 mlir::Value castTo(mlir::OpBuilder &builder, mlir::Value value,
                    mlir::Type type);

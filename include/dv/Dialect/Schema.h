@@ -31,9 +31,12 @@ struct Schema {
 
   llvm::SmallVector<ArgumentSpec, 0> inputs, outputs;
   llvm::SmallVector<llvm::StringRef, 0> attributes;
-  /// The default type numbers and counts of the outputs' attributes.
+  /// The default type numbers and counts of the arguments' attributes.
   llvm::StringMap<int64_t> defaults;
   bool stateful = false;
+  bool hasCpuKernel = true;
+  /// The first graph version that refuses the op; 0 if none does.
+  int retiredAt = 0;
 };
 
 /// Null if `kind` is not one of TensorFlow's own ops.

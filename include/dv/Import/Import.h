@@ -17,6 +17,12 @@ struct ImportOptions {
   /// If the model has saved replicas, also imports its other signatures, since
   /// together they decide which components its variables have.
   bool withSiblings = false;
+  /// Tensors of a bare GraphDef to feed, which cuts off what computes them.
+  std::vector<std::string> inputs;
+  /// Whether a function with `jit_compile=True` keeps XLA's meaning.
+  bool keepsJitCompile = true;
+  /// Whether to list in remarks what a converted model will not have.
+  bool reportsLosses = false;
 };
 
 /// Each entry becomes one function with its calls inlined. Large weights stay

@@ -12,6 +12,9 @@ inline bool isCuda(Target target) {
   return target == Target::Cuda || target == Target::CudaSim;
 }
 
+/// As `--target` spells it.
+llvm::StringRef getName(Target target);
+
 /// For any target but StableHLO. The program's constants borrow from the
 /// module's context.
 mlir::FailureOr<rt::Program> compile(mlir::ModuleOp module,

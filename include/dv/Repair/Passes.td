@@ -86,12 +86,16 @@ def JoinPartitionsPass : Pass<"dv-join-partitions", "::mlir::ModuleOp"> {
 }
 
 def MakePortablePass : Pass<"dv-make-portable", "::mlir::ModuleOp"> {
-  let summary = "Replace the ops that TensorFlow runs only on a GPU";
+  let summary = "Replace the ops that TensorFlow runs only on a GPU, or only in old graphs";
   let description = [{
     A CudnnRNN becomes a loop. Channels-first convolution, pooling and batch
     normalisation become channels-last between transposes, which cancel across
     activations and sums. It refines shapes first if it has work to do, and refuses
     cuDNN's gradient ops, projections and dropout between layers.
+
+    A retired op, such as BatchNormWithGlobalNormalization, TopK or BatchCholesky,
+    becomes its successors. So do ParallelConcat and AccumulateNV2, which TensorFlow
+    runs only at a graph's top level.
 
     With `--dv-make-portable`,
 

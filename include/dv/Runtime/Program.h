@@ -10,7 +10,7 @@
 namespace dv::rt {
 
 /// The version of the .dvm files that this build writes.
-constexpr uint32_t kFormatVersion = 1;
+constexpr uint32_t kFormatVersion = 2;
 
 enum class Target : uint8_t { Reference, Cpu, Cuda, CudaSim };
 
@@ -68,6 +68,8 @@ struct Instruction {
 struct Port {
   std::string name;
   TensorType type;
+  /// An input's value when a request leaves it out, if it has one.
+  std::optional<Tensor> defaultValue;
 };
 
 struct Function {
@@ -75,6 +77,9 @@ struct Function {
   std::vector<Port> inputs, outputs;
   uint32_t registerCount = 0;
   Block body;
+  /// Why an entry could not be compiled, in which case it has only its name.
+  /// No file holds such an entry.
+  std::string problem;
 };
 
 /// A variable, a table, or an asset file as one string.

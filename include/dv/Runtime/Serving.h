@@ -13,6 +13,9 @@ struct Request {
   std::vector<Tensor> inputs;
 };
 
+/// Opens a file of requests. "-" is stdin.
+std::unique_ptr<std::istream> openRequests(const std::string &path);
+
 /// Reads the next request's text: a line, or as many lines as it takes to close
 /// a pretty-printed object. Returns false at the end.
 bool readRequestText(std::istream &stream, std::string &text);

@@ -163,6 +163,8 @@ static Results applyOnHost(const Node &n) {
 }
 
 static Results checkNumerics(const Node &n) {
+  if (isUnderXla(n))
+    return n[0];
   requireAll(isFinite(n[0]),
              n.getString("message") + ": the tensor has a NaN or an infinity");
   return n[0];

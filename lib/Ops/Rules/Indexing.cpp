@@ -56,40 +56,71 @@ static bool ignoresBadIndices(const Node &n) {
   return n.getString("bad_indices_policy") == "IGNORE";
 }
 
-/// The rows that indices select, after a spare one for the bad indices.
-static std::pair<Expr, Expr> addSpareRow(Expr x, Expr indices) {
+/// The rows of `x` after a spare one, which bad indices can select.
+static Expr addSpareRow(Expr x) {
+  Dims highs(x.rank(), 0), lows = highs;
+  lows[x.resolveAxis(0)] = 1;
+  return x.getBuilder().pad(x, x.like(0), lows, highs);
+}
+
+Expr dv::scatterWithin(Expr x, Expr indices, Expr updates,
+                       std::optional<core::ScalarFn> fn) {
+  CoreBuilder &b = x.getBuilder();
+  indices = toI64(indices);
+  Expr isInside = isBelow(indices, x.dim(0));
+  // Adding zero to some row saves copying them all.
+  if (fn == Add || fn == Sub) {
+    Expr perRow =
+        reshape(isInside, chain({indices.dims(), Dims(x.rank() - 1, 1)}));
+    Expr kept = b.broadcast(keepIf(perRow, updates),
+                            chain({indices.dims(), dimsOf(x, 1)}));
+    return b.scatter(x, keepIf(isInside, indices), kept, fn);
+  }
+  return narrow(
+      b.scatter(addSpareRow(x), keepIf(isInside, indices + 1), updates, fn), 0,
+      1, x.dim(0));
+}
+
+/// Moves each coordinate to the nearest one within `x`.
+static Expr clampCoordinates(Expr x, Expr indices) {
   int64_t depth = getDepth(indices);
-  Expr rows = flatten(x, 0, depth);
-  Dims highs(rows.rank(), 0), lows = highs;
-  lows[0] = 1;
-  return {x.getBuilder().pad(rows, x.like(0), lows, highs),
-          linearize(indices, dimsOf(x, 0, depth)) + 1};
+  CoreBuilder &b = x.getBuilder();
+  return clamp(toI64(indices), 0,
+               b.pack(b.getI64(), depth, dimsOf(x, 0, depth)) - 1);
 }
 
 static Results gatherSlices(const Node &n) {
+  if (isUnderXla(n))
+    return gatherNd(n[0], clampCoordinates(n[0], n[1]));
   if (!ignoresBadIndices(n))
     return gatherNd(n[0], n[1]);
-  auto [rows, offsets] = addSpareRow(n[0], n[1]);
-  return n.b.gather(rows, offsets, 0);
+  int64_t depth = getDepth(n[1]);
+  return n.b.gather(addSpareRow(flatten(n[0], 0, depth)),
+                    linearize(n[1], dimsOf(n[0], 0, depth)) + 1, 0);
 }
 
 static Expr scatterSlices(const Node &n, Expr x, Expr indices, Expr updates,
                           std::optional<core::ScalarFn> fn) {
   if (x.getElementType().isInteger(1) && fn)
     fn = fn == Min ? And : Or;
-  if (!ignoresBadIndices(n))
+  if (!ignoresBadIndices(n) && !isUnderXla(n))
     return scatterNd(x, indices, updates, fn);
-  auto [rows, offsets] = addSpareRow(x, indices);
-  return reshape(narrow(n.b.scatter(rows, offsets, updates, fn), 0, 1,
-                        max(rows.dim(0) - 1, 0)),
+  int64_t depth = getDepth(indices);
+  return reshape(scatterWithin(flatten(x, 0, depth),
+                               linearize(indices, dimsOf(x, 0, depth)), updates,
+                               fn),
                  x.dims());
 }
 
 static Results gather(const Node &n) {
-  int64_t batchRank = n.getInt("batch_dims", 0), axis = n.getAxis(2);
+  int64_t batchRank = n.getInt("batch_dims", 0);
+  int64_t axis = n.kind == "Gather" ? 0 : n.getAxis(2);
   if (batchRank < 0)
     batchRank += n[1].rank();
-  return n.b.gather(n[0], n[1], axis, batchRank);
+  Expr indices = n[1];
+  if (isUnderXla(n))
+    indices = clamp(toI64(indices), 0, n[0].dim(axis) - 1);
+  return n.b.gather(n[0], indices, axis, batchRank);
 }
 
 /// The source of each position along a mirrored axis.
@@ -174,11 +205,8 @@ static Results unravel(const Node &n) {
 }
 
 void dv::addIndexingRules(RuleTable &rules) {
-  rules["Gather"].emit = [](const Node &n) {
-    return n.b.gather(n[0], n[1], 0);
-  };
+  rules["Gather"].emit = rules["GatherV2"].emit = gather;
   rules["GatherNd"].emit = gatherSlices;
-  rules["GatherV2"].emit = gather;
   rules["InvertPermutation"].emit = invertPermutation;
   rules["MirrorPad"].emit = rules["MirrorPadGrad"].emit = padByMirroring;
   rules["ReverseSequence"].emit = reverseSequences;

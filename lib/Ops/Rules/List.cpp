@@ -111,6 +111,8 @@ struct Lists {
     if (source && source.getBuiltin() == "TensorListFromTensor") {
       Expr rows = n.b.wrap(source.getOperand(0));
       Dim row = toDim(index);
+      if (isUnderXla(n))
+        row = max(min(row, rows.dim(0) - 1), 0);
       n.b.require((0 <= row) & (row < rows.dim(0)),
                   "the index {} is not in [0, {})", {row, rows.dim(0)});
       return pick(rows, 0, row);

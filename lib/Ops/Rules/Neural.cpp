@@ -117,12 +117,19 @@ static Results crossEntropy(const Node &n) {
 static Results sparseCrossEntropy(const Node &n) {
   Expr logits = n[0].expectRank(2, "the logits"),
        labels = n[1].expectRank(1, "the labels");
+  Expr isValid = isBelow(labels, logits.dim(1));
+  if (isUnderXla(n))
+    labels = keepIf(isValid, labels);
   // The gather is what refuses a label out of range, for both results.
   Expr classes = n.b.iota(labels.getElementType(), logits.dim(1));
   Expr checked = alongAxis(n.b.gather(classes, labels, 0), 0, 2);
-  return {-n.b.gather(logSoftmax(logits), labels, 1, 1),
-          softmax(logits) -
-              convert(equal(checked, classes), logits.getElementType())};
+  Expr loss = -n.b.gather(logSoftmax(logits), labels, 1, 1);
+  Expr gradient = softmax(logits) -
+                  convert(equal(checked, classes), logits.getElementType());
+  if (!isUnderXla(n))
+    return {loss, gradient};
+  return {select(isValid, loss, loss.like(NAN)),
+          select(alongAxis(isValid, 0, 2), gradient, loss.like(NAN))};
 }
 
 /// Sums each channel with its neighbours.

@@ -102,6 +102,15 @@ Expr filled(Expr value, llvm::ArrayRef<Dim> shape);
 
 // Indexing.
 
+/// An option that the lowering adds to the nodes of a `jit_compile` function.
+/// XLA clamps the index of a read, skips a scatter's bad indices, and checks
+/// nothing.
+constexpr llvm::StringLiteral kUnderXlaOption = "_under_xla";
+inline bool isUnderXla(const Node &n) { return n.getBool(kUnderXlaOption); }
+/// A scatter that skips the indices which are out of range.
+Expr scatterWithin(Expr x, Expr indices, Expr updates,
+                   std::optional<core::ScalarFn> fn);
+
 /// The row-major offsets in `shape` of the coordinates along the last axis of
 /// `indices`. Coordinates outside give -1, which a gather or a scatter refuses.
 Expr linearize(Expr indices, llvm::ArrayRef<Dim> shape);

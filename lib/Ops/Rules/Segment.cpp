@@ -92,8 +92,11 @@ void dv::addSegmentRules(RuleTable &rules) {
       return reduceSorted(n, fn);
     };
     rules["UnsortedSegment" + name].emit = [fn](const Node &n) {
-      return combineSegments(fn, getInitial(fn, n[0]), n[0], n[1],
-                             readShape(n.getScalar(2))[0]);
+      Dim count = readShape(n.getScalar(2))[0];
+      Expr ids = n[1];
+      if (isUnderXla(n))
+        ids = select(toI64(ids) < count, ids, ids.like(-1));
+      return combineSegments(fn, getInitial(fn, n[0]), n[0], ids, count);
     };
   }
   rules["SegmentMean"].emit = rules["SegmentSum"].emit;

@@ -5,6 +5,11 @@
 using namespace mlir;
 using namespace dv;
 
+/// XLA checks a constant start, and clamps any other.
+static Dim clampStart(Dim start, Dim last) {
+  return start.getConstant() ? start : max(min(start, last), 0);
+}
+
 namespace {
 
 /// What a StridedSlice's operands and masks select.
@@ -39,7 +44,7 @@ struct StridedSlice {
       else if (isSet("new_axis_mask", i))
         shape.push_back(1);
       else if (isSet("shrink_axis_mask", i))
-        pick(n.b, axis++, begins[i]);
+        pick(n, axis++, begins[i]);
       else
         stride(n.b, axis++,
                isSet("begin_mask", i) ? std::nullopt : std::optional(begins[i]),
@@ -49,12 +54,15 @@ struct StridedSlice {
     skip();
   }
 
-  void pick(CoreBuilder &b, int64_t axis, Dim index) {
+  void pick(const Node &n, int64_t axis, Dim index) {
     Dim extent = std::exchange(box.extents[axis], 1);
-    Dim start = box.starts[axis] = index + (index < 0) * extent;
-    b.require((0 <= start) & (start < extent),
-              "the index {} is out of range for an axis of extent {}",
-              {index, extent});
+    Dim start = index + (index < 0) * extent;
+    if (isUnderXla(n))
+      start = clampStart(start, extent - 1);
+    box.starts[axis] = start;
+    n.b.require((0 <= start) & (start < extent),
+                "the index {} is out of range for an axis of extent {}",
+                {index, extent});
   }
 
   void stride(CoreBuilder &b, int64_t axis, std::optional<Dim> begin,
@@ -95,6 +103,8 @@ static Results slice(const Node &n) {
     rt::fail("begin and size need one entry for each axis");
   for (auto [start, size, extent] : llvm::zip(box.starts, sizes, box.extents)) {
     size = choose(equal(size, -1), extent - start, size);
+    if (isUnderXla(n))
+      start = clampStart(start, extent - size);
     n.b.require((0 <= start) & (0 <= size) & (start + size <= extent),
                 "{} elements from {} do not fit in an axis of extent {}",
                 {size, start, extent});

@@ -6,13 +6,33 @@
 using namespace mlir;
 using namespace dv;
 
-/// The shape of what the table holds for one key.
-static Dims getValueShape(const Node &n) {
+static TableOp getTable(const Node &n) {
   auto table = dyn_cast_or_null<TableOp>(n.getSymbol(0));
   if (!table)
     rt::fail("which table this is depends on the request");
-  auto shape = table.getOptions().getAs<graph::ShapeAttr>("value_shape");
+  return table;
+}
+
+/// The shape of one key or one value, which by default is a scalar.
+static Dims getItemShape(const Node &n, StringRef option) {
+  auto shape = getTable(n).getOptions().getAs<graph::ShapeAttr>(option);
   return shape ? llvm::to_vector_of<Dim, 4>(shape.getExtents()) : Dims();
+}
+
+static Shapes getFoundShape(const Node &n) {
+  int64_t batchRank = n[1].rank() - std::ssize(getItemShape(n, "key_shape"));
+  if (batchRank < 0)
+    rt::fail("the table's keys are vectors, and this one is a scalar");
+  return {chain({dimsOf(n[1], 0, batchRank), getItemShape(n, "value_shape")})};
+}
+
+static Shapes getExportedShapes(const Node &n) {
+  Dims key = getItemShape(n, "key_shape"),
+       value = getItemShape(n, "value_shape");
+  // A dense table gives its buckets, as two matrices.
+  if (getTable(n).getKind() == "MutableDenseHashTableV2")
+    return {{unknown(), product(key)}, {unknown(), product(value)}};
+  return {{unknown()}, chain({unknown(), value})};
 }
 
 static void expectAsset(const Node &n, size_t position) {
@@ -34,15 +54,8 @@ void dv::addTableRules(RuleTable &rules) {
                     return Shapes();
                   }},
                  {"InitializeTableV2", noResults},
-                 {"LookupTableExportV2",
-                  [](const Node &n) {
-                    return Shapes{{unknown()},
-                                  chain({unknown(), getValueShape(n)})};
-                  }},
-                 {"LookupTableFindV2",
-                  [](const Node &n) {
-                    return Shapes{chain({n[1].dims(), getValueShape(n)})};
-                  }},
+                 {"LookupTableExportV2", getExportedShapes},
+                 {"LookupTableFindV2", getFoundShape},
                  {"LookupTableImportV2", noResults},
                  {"LookupTableInsertV2", noResults},
                  {"LookupTableRemoveV2", noResults},

@@ -63,7 +63,6 @@ void dv::addTextRules(RuleTable &rules) {
   addHostOps(
       rules,
       {
-          {"Assert", noResults},
           {"Fingerprint",
            [](const Node &n) { return Shapes{{n[0].dim(0), 8}}; }},
           {"PrintV2", noResults},
@@ -82,6 +81,9 @@ void dv::addTextRules(RuleTable &rules) {
                  chain({readShape(n.getScalar(2)), dimsOf(n[0], n[1].rank())})};
            }},
       });
+  rules["Assert"] = onHost([](const Node &n) {
+    return isUnderXla(n) ? Results() : callHost(n, {});
+  });
   rules["ReduceJoin"] = onHost(joinAxes);
   rules["StringJoin"] = onHost(joinElements);
   rules["Substr"] = onHost(takeSubstrings);

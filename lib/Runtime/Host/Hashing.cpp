@@ -22,7 +22,7 @@ static uint64_t finish(uint64_t state) {
   return stir(stir(state) * kMurmurFactor);
 }
 
-static uint64_t murmur(std::string_view bytes) {
+uint64_t dv::rt::murmur(std::string_view bytes) {
   constexpr uint64_t kSeed = 0xdecafcaffe;
   uint64_t state = kSeed ^ bytes.size() * kMurmurFactor;
   while (!bytes.empty()) {

@@ -9,6 +9,8 @@
 
 namespace dv::rt {
 
+/// MurmurHash64A, with TensorFlow's seed.
+uint64_t murmur(std::string_view bytes);
 uint64_t fingerprint(std::string_view bytes);
 /// One fingerprint from two, in a way that depends on their order.
 uint64_t mixFingerprints(uint64_t first, uint64_t second);

@@ -68,6 +68,15 @@ static Shape inferItemShape(const Variant &list, const Tensor &hint,
   return *shape;
 }
 
+/// The second input, which XLA would clamp.
+static int64_t getIndex(const Call &call) {
+  int64_t index = call.integer(1);
+  if (call.get<int64_t>("_under_xla", 0) == 0)
+    return index;
+  return std::max<int64_t>(std::min(index, std::ssize(getList(call).parts) - 1),
+                           0);
+}
+
 static void setItem(Variant &list, int64_t index, Tensor item, bool mayGrow) {
   merge(list.itemShape, item.getShape());
   if ((mayGrow || list.growth == Growth::All) &&
@@ -201,8 +210,9 @@ void dv::rt::addListBuiltins(BuiltinTable &table) {
   };
   table["TensorListGetItem"] = [](Call &call) {
     const Variant &list = getList(call);
-    checkIndex(call.integer(1), std::ssize(list.parts));
-    addItem(call, list, list.parts[call.integer(1)], call.input(2));
+    int64_t index = getIndex(call);
+    checkIndex(index, std::ssize(list.parts));
+    addItem(call, list, list.parts[index], call.input(2));
   };
   table["TensorListLength"] = [](Call &call) {
     call.addIntegers(Shape{std::ssize(getList(call).parts)}, Shape());
@@ -226,7 +236,8 @@ void dv::rt::addListBuiltins(BuiltinTable &table) {
     scatter(changeList(call), call.input(1), call.integers(2, 1));
   };
   table["TensorListSetItem"] = [](Call &call) {
-    setItem(changeList(call), call.integer(1), call.input(2),
+    int64_t index = getIndex(call);
+    setItem(changeList(call), index, call.input(2),
             call.get<int64_t>("resize_if_index_out_of_bounds", 0));
   };
   table["TensorListSplit"] = split;

@@ -8,6 +8,10 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
 
 using namespace dv::rt;
 
@@ -116,14 +120,12 @@ Tensor toTensor(Values level, Shape shape, const TensorType &type) {
   return convertLeaves(level, type.dtype, shape);
 }
 
-/// The part of `value`, which holds every input, that is meant for `port`.
+/// The part of `value`, which holds every input, that is meant for `port`, or
+/// null.
 const Json *select(const Json &value, const Function &entry, const Port &port) {
   if (!isNamed(value) && entry.inputs.size() == 1)
     return &value;
-  const Json *found = value.find(port.name);
-  if (!found)
-    fail("it is missing");
-  return found;
+  return value.find(port.name);
 }
 
 void checkNames(const Json &value, const Function &entry) {
@@ -162,6 +164,15 @@ void dv::rt::failOnInput(const Function &entry, std::string_view name) {
     names += join(names.empty() ? "" : ", ", known.emplace_back(port.name));
   fail("'", entry.name, "' has no input '", name, "'; ", suggest(name, known),
        "it takes: ", names.empty() ? "nothing" : names);
+}
+
+std::unique_ptr<std::istream> dv::rt::openRequests(const std::string &path) {
+  if (path == "-")
+    return std::make_unique<std::istream>(std::cin.rdbuf());
+  auto file = std::make_unique<std::ifstream>(path, std::ios::binary);
+  if (!*file || std::filesystem::is_directory(path))
+    fail("cannot read '", path, "': ", std::strerror(*file ? EISDIR : errno));
+  return file;
 }
 
 bool dv::rt::readRequestText(std::istream &stream, std::string &text) {
@@ -211,8 +222,11 @@ Request dv::rt::parseRequest(std::span<const Function> entries,
   if (name && name->kind != Kind::String)
     fail("'signature_name' must be a string");
   const Function &entry = findEntry(entries, name ? name->text : "");
+  bool needsNoInput = std::ranges::all_of(entry.inputs, [](const Port &port) {
+    return port.defaultValue.has_value();
+  });
   if (json.kind != Kind::Object || (inputs && rows) ||
-      (!inputs && !rows && !entry.inputs.empty()))
+      (!inputs && !rows && !needsNoInput))
     fail("a request is an object with either 'inputs' or 'instances'");
   if (rows && rows->kind != Kind::Array)
     fail("'instances' must be a list");
@@ -222,15 +236,25 @@ Request dv::rt::parseRequest(std::span<const Function> entries,
     holders.push_back(inputs);
   for (size_t i = 0; rows && i < rows->items.size(); ++i)
     holders.push_back(&rows->items[i]);
-  for (const Json *holder : holders)
+  for (const Json *holder : holders) {
+    if (!isNamed(*holder) && entry.inputs.size() > 1)
+      fail("'", entry.name, "' has several inputs, so name each one");
     checkNames(*holder, entry);
+  }
 
   Request request{&entry};
   for (const Port &port : entry.inputs) {
     try {
       Values values;
       for (const Json *holder : holders)
-        values.push_back(select(*holder, entry, port));
+        if (const Json *value = select(*holder, entry, port))
+          values.push_back(value);
+      if (values.empty() && port.defaultValue) {
+        request.inputs.push_back(*port.defaultValue);
+        continue;
+      }
+      if (values.size() != holders.size())
+        fail("it is missing");
       request.inputs.push_back(toTensor(
           values, rows ? Shape{std::ssize(values)} : Shape{}, port.type));
     } catch (const Error &error) {
