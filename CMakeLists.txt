@@ -13,6 +13,7 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 option(DV_BUILD_TESTS "Build the unit tests and configure lit" ON)
+option(DV_UNITY_BUILD "Compile many sources at once, which halves a whole build" ON)
 option(DV_ENABLE_CUDA "Use the CUDA Toolkit if it is installed" ON)
 
 include(GNUInstallDirs)

@@ -33,14 +33,23 @@ function(dv_use_mlir target)
   add_dependencies(${target} DVTableGen)
 endfunction()
 
-# Adds DV<folder> from every source in lib/<folder>.
+# Adds a library, named after its folder, from every source in lib/<folder>.
+# The sources of each subfolder are compiled as one, so that MLIR's templates are
+# instantiated only once. They cannot have static names in common.
 function(dv_add_library folder)
+  cmake_path(GET folder FILENAME name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  add_library(DV${folder} STATIC ${sources})
-  target_include_directories(DV${folder} PRIVATE ${folder})
-  target_compile_features(DV${folder} PUBLIC cxx_std_20)
-  set_target_properties(DV${folder} PROPERTIES EXPORT_NAME ${folder})
-  set(DV_LIBRARIES ${DV_LIBRARIES} DV${folder} PARENT_SCOPE)
+  add_library(DV${name} STATIC ${sources})
+  target_include_directories(DV${name} PRIVATE ${folder})
+  target_compile_features(DV${name} PUBLIC cxx_std_20)
+  set_target_properties(DV${name} PROPERTIES EXPORT_NAME ${name}
+                        UNITY_BUILD ${DV_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+  foreach(source ${sources})
+    cmake_path(GET source PARENT_PATH parent)
+    cmake_path(GET parent FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  set(DV_LIBRARIES ${DV_LIBRARIES} DV${name} PARENT_SCOPE)
 endfunction()
 
 # Adds the shared library DV<part>C, which exports only the C functions.

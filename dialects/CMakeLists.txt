@@ -38,7 +38,9 @@ dv_dialect(plan Plan Attrs)
 dv_tablegen(dialects/dv/DVInterfaces.td Dialect/DVInterfaces.h.inc -gen-op-interface-decls)
 dv_tablegen(dialects/dv/DVInterfaces.td Dialect/DVInterfaces.cpp.inc -gen-op-interface-defs)
 
-foreach(group Transforms Repair Conversion)
-  dv_tablegen(include/dv/${group}/Passes.td ${group}/Passes.h.inc
+foreach(folder Transforms TensorFlow/Repair TensorFlow/Rules TensorFlow/Xla
+               StableHlo Core Schedule)
+  cmake_path(GET folder FILENAME group)
+  dv_tablegen(include/dv/${folder}/Passes.td ${folder}/Passes.h.inc
               -gen-pass-decls -name=${group})
 endforeach()

@@ -1,6 +1,7 @@
 # A folder may use only those it links here; test/layers_test.py checks that.
 
 dv_add_library(Runtime)
+set_target_properties(DVRuntime PROPERTIES UNITY_BUILD OFF)
 # These are the libraries behind TensorFlow's own kernels, so the answers agree.
 target_link_libraries(DVRuntime PRIVATE ${DV_RE2} ${DV_FARMHASH} Eigen3::Eigen
                       ICU::uc JPEG::JPEG PNG::PNG ZLIB::ZLIB Threads::Threads
@@ -14,50 +15,69 @@ target_compile_options(DVRuntime PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2>)
 dv_add_library(Dialect)
 dv_use_mlir(DVDialect)
 
-dv_add_library(Ops)
-dv_use_mlir(DVOps DVDialect DVRuntime)
+dv_add_library(Analysis)
+dv_use_mlir(DVAnalysis DVDialect)
 
-set(generated ${PROJECT_BINARY_DIR}/include/dv/Format)
+dv_add_library(Transforms)
+dv_use_mlir(DVTransforms DVAnalysis)
+
+dv_add_library(Core)
+dv_use_mlir(DVCore DVDialect DVRuntime)
+
+foreach(folder Schedule StableHlo)
+  dv_add_library(${folder})
+  dv_use_mlir(DV${folder} DVCore)
+endforeach()
+
+set(generated ${PROJECT_BINARY_DIR}/include/dv/TensorFlow/Format)
 file(MAKE_DIRECTORY ${generated})
 set(protos graph saved_model checkpoint serving)
 list(TRANSFORM protos PREPEND ${generated}/ OUTPUT_VARIABLE stems)
 list(TRANSFORM stems APPEND .pb.cc OUTPUT_VARIABLE protoSources)
 list(TRANSFORM stems APPEND .pb.h OUTPUT_VARIABLE protoHeaders)
 list(TRANSFORM protos APPEND .proto)
-list(TRANSFORM protos PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/Format/)
+list(TRANSFORM protos PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/TensorFlow/Format/)
 add_custom_command(
   OUTPUT ${protoSources} ${protoHeaders}
-  COMMAND protobuf::protoc -I${CMAKE_CURRENT_SOURCE_DIR}/Format
+  COMMAND protobuf::protoc -I${CMAKE_CURRENT_SOURCE_DIR}/TensorFlow/Format
           --cpp_out=${generated} ${protos}
   DEPENDS ${protos})
-dv_add_library(Format)
+dv_add_library(TensorFlow/Format)
 target_sources(DVFormat PRIVATE ${protoSources})
 target_link_libraries(DVFormat PUBLIC DVUsesLLVM protobuf::libprotobuf
                       PRIVATE ${DV_LEVELDB})
 
+dv_add_library(TensorFlow/Rules)
+dv_use_mlir(DVRules DVCore)
+
 foreach(folder Import Export)
-  dv_add_library(${folder})
-  dv_use_mlir(DV${folder} DVOps DVFormat)
+  dv_add_library(TensorFlow/${folder})
+  dv_use_mlir(DV${folder} DVRules DVFormat)
 endforeach()
 
-dv_add_library(Analysis)
-dv_use_mlir(DVAnalysis DVOps)
-
-foreach(folder Transforms Repair Conversion)
-  dv_add_library(${folder})
-  dv_use_mlir(DV${folder} DVAnalysis)
+foreach(folder Repair Report)
+  dv_add_library(TensorFlow/${folder})
+  dv_use_mlir(DV${folder} DVAnalysis DVRules)
 endforeach()
+
+dv_add_library(TensorFlow/Xla)
+dv_use_mlir(DVXla DVRules DVStableHlo)
 
 dv_add_library(Codegen)
 dv_use_mlir(DVCodegen DVDialect DVRuntime)
 target_link_libraries(DVCodegen PRIVATE ${DV_LLD_ELF} ${DV_LLD_COMMON}
                       ZLIB::ZLIB ${DV_ZSTD})
-set_source_files_properties(Codegen/Cuda/Toolkit.cpp PROPERTIES
-                            COMPILE_DEFINITIONS DV_CUDA_ROOT="${DV_CUDA_ROOT}")
+target_compile_definitions(DVCodegen PRIVATE DV_CUDA_ROOT="${DV_CUDA_ROOT}")
+# Its headers are the costliest to parse, so it has only two groups: the sources
+# that write MLIR, and those that work on LLVM's IR.
+get_target_property(sources DVCodegen SOURCES)
+set_source_files_properties(${sources} PROPERTIES UNITY_GROUP Mlir)
+list(FILTER sources INCLUDE REGEX "/(Instructions|Native|Simulation|Toolkit).cpp$")
+set_source_files_properties(${sources} PROPERTIES UNITY_GROUP Llvm)
 
 dv_add_library(Pipelines)
-dv_use_mlir(DVPipelines DVCodegen DVConversion DVExport DVImport DVRepair
-            DVTransforms)
+dv_use_mlir(DVPipelines DVCodegen DVExport DVImport DVRepair DVReport DVSchedule
+            DVTransforms DVXla)
 
 # `dv verify` carries the script that it runs in the user's Python.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS Verify/replay.py)

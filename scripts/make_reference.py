@@ -11,6 +11,15 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 NOTICE = "<!-- scripts/make_reference.py writes this page. -->\n\n"
 COMMANDS = ["inspect", "check", "convert", "compile", "run", "bench"]
+PASS_FOLDERS = [
+    "TensorFlow/Repair",
+    "Transforms",
+    "TensorFlow/Rules",
+    "Core",
+    "Schedule",
+    "StableHlo",
+    "TensorFlow/Xla",
+]
 
 
 def run(*command: str | Path) -> str:
@@ -41,7 +50,7 @@ def main() -> None:
     }
     pages["passes"] = "# Passes\n" + "".join(
         f"\n## {group}\n" + run_tablegen(build, f"include/dv/{group}/Passes.td", "-gen-pass-doc")
-        for group in ("Repair", "Transforms", "Conversion")
+        for group in PASS_FOLDERS
     )
     for name in ("DV", "Graph", "Core", "Plan"):
         dialect = name.lower()

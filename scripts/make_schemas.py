@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes lib/Dialect/Schemas.def from the op registry of the installed TensorFlow."""
+"""Writes lib/Dialect/Graph/Schemas.def from the op registry of the installed TensorFlow."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def main() -> None:
     }
     rows = [row(op, op.name in on_cpu) for op in sorted(ops, key=lambda op: op.name)]
     text = HEADER.format(version=tf.__version__) + "".join(rows)
-    (Path(__file__).parents[1] / "lib/Dialect/Schemas.def").write_text(text)
+    (Path(__file__).parents[1] / "lib/Dialect/Graph/Schemas.def").write_text(text)
 
 
 if __name__ == "__main__":

@@ -43,10 +43,15 @@ def check(command: dict[str, str]) -> bool:
     return done.returncode == 0
 
 
+def is_own(source: Path) -> bool:
+    """A unity batch is generated, but it only includes the project's sources."""
+    return source.parent.name == "Unity" or not source.is_relative_to(ROOT / "build")
+
+
 def main() -> int:
     CACHE.mkdir(parents=True, exist_ok=True)
     commands = json.loads((ROOT / "build/compile_commands.json").read_text())
-    own = [c for c in commands if not Path(c["file"]).is_relative_to(ROOT / "build")]
+    own = [command for command in commands if is_own(Path(command["file"]))]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(check, own))
     print(f"clang-tidy: {results.count(False)} of {len(results)} files have findings")

@@ -1,9 +1,9 @@
 find_package(GTest REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS Runtime/*.cpp Format/*.cpp Pipelines/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS Runtime/*.cpp TensorFlow/Format/*.cpp Pipelines/*.cpp)
 add_executable(dv-unit-tests ${sources})
 target_include_directories(dv-unit-tests PRIVATE ${PROJECT_SOURCE_DIR}/lib/Runtime
-                           ${PROJECT_SOURCE_DIR}/lib/Format)
+                           ${PROJECT_SOURCE_DIR}/lib/TensorFlow/Format)
 target_link_libraries(dv-unit-tests PRIVATE DVRuntimeC DVPipelines GTest::gmock_main)
 if(DV_CUDA_ROOT)
   target_include_directories(dv-unit-tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
@@ -16,7 +16,7 @@ add_executable(dv-runtime-only Tools/RuntimeOnly.cpp)
 target_link_libraries(dv-runtime-only PRIVATE DVRuntime)
 
 add_executable(dv-list-ops Tools/ListOps.cpp)
-dv_use_mlir(dv-list-ops DVOps)
+dv_use_mlir(dv-list-ops DVRules)
 
 add_subdirectory(Fuzz)
 

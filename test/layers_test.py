@@ -1,50 +1,81 @@
-"""Each folder of lib/ includes only what lies below it."""
+"""Each folder of lib/ includes and links only what lies below it."""
 
 import re
+import subprocess
 
-from support import ROOT
+from support import BUILD, ROOT
 
-BELOW = {
-    "Runtime": set(),
-    "Format": set(),
-    "Dialect": set(),
-    "Ops": {"Dialect", "Runtime"},
-    "Analysis": {"Dialect", "Ops"},
+DIRECTLY_BELOW = {
+    "Runtime": [],
+    "Dialect": [],
     # The passes that any compiler can use know neither TensorFlow's rules nor the runtime.
-    "Transforms": {"Dialect", "Analysis"},
-    "Repair": {"Dialect", "Ops", "Analysis"},
-    "Import": {"Dialect", "Ops", "Format", "Runtime"},
-    "Export": {"Dialect", "Ops", "Format", "Runtime"},
-    # These two hand the runtime its program and its code.
-    "Conversion": {"Dialect", "Ops", "Analysis", "Runtime"},
-    "Codegen": {"Dialect", "Runtime"},
+    "Analysis": ["Dialect"],
+    "Transforms": ["Analysis"],
+    "Core": ["Dialect", "Runtime"],
+    "Schedule": ["Core"],
+    "StableHlo": ["Core"],
+    "Codegen": ["Dialect", "Runtime"],
+    "Format": [],
+    "Rules": ["Core"],
+    "Import": ["Rules", "Format"],
+    "Export": ["Rules", "Format"],
+    "Repair": ["Rules", "Analysis"],
+    "Report": ["Rules", "Analysis"],
+    "Xla": ["Rules", "StableHlo"],
 }
-BELOW["Pipelines"] = set(BELOW)
-BELOW["Verify"] = set(BELOW)
-BELOW["CAPI"] = set(BELOW)
+DIRECTLY_BELOW["Pipelines"] = list(DIRECTLY_BELOW)
+DIRECTLY_BELOW["Verify"] = DIRECTLY_BELOW["CAPI"] = ["Pipelines"]
+ALL = set(DIRECTLY_BELOW)
 
 OUTSIDE = {
-    r"llvm/": set(BELOW) - {"Runtime"},
-    r"mlir/": set(BELOW) - {"Runtime", "Format"},
+    r"llvm/": ALL - {"Runtime"},
+    r"mlir/": ALL - {"Runtime", "Format"},
     r"llvm/IR/|mlir/Dialect/(GPU|LLVMIR|Linalg|Vector)/": {"Codegen"},
     r"google/protobuf/|leveldb/": {"Format"},
 }
 
 
-def includes():
+def usable(layer):
+    return {layer}.union(*map(usable, DIRECTLY_BELOW[layer]))
+
+
+def find_layer(path):
+    return path.removeprefix("TensorFlow/").split("/")[0]
+
+
+def sources():
     for base in (ROOT / "lib", ROOT / "include/dv"):
         for path in [*base.rglob("*.h"), *base.rglob("*.cpp")]:
-            for name in re.findall(r'^#include ["<](.*)[">]', path.read_text(), re.M):
-                yield path, path.relative_to(base).parts[0], name
+            yield path, find_layer(str(path.relative_to(base)))
+
+
+def includes():
+    for path, layer in sources():
+        for name in re.findall(r'^#include ["<](.*)[">]', path.read_text(), re.M):
+            yield path, layer, name
 
 
 def test_dependencies_point_down():
-    for path, folder, name in includes():
+    for path, layer, name in includes():
         if name.startswith("dv/"):
-            assert name.split("/")[1] in BELOW[folder] | {folder}, f"{path} includes {name}"
+            assert find_layer(name[3:]) in usable(layer), f"{path} includes {name}"
 
 
 def test_libraries_stay_in_their_layers():
-    for path, folder, name in includes():
+    for path, layer, name in includes():
         for pattern, allowed in OUTSIDE.items():
-            assert not re.match(pattern, name) or folder in allowed, f"{path} includes {name}"
+            assert not re.match(pattern, name) or layer in allowed, f"{path} includes {name}"
+
+
+def list_symbols(layer, *flags):
+    command = ["nm", "--format=just-symbols", *flags, BUILD / f"lib/libDV{layer}.a"]
+    return {name for name in subprocess.check_output(command, text=True).split() if "2dv" in name}
+
+
+def test_links_point_down():
+    """An include can hide behind another, but a symbol cannot."""
+    libraries = ALL - {"CAPI"}
+    defined = {layer: list_symbols(layer, "--defined-only") for layer in libraries}
+    for layer in libraries:
+        below = set().union(*(defined[other] for other in usable(layer)))
+        assert not list_symbols(layer, "--undefined-only") - below, layer

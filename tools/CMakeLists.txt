@@ -4,10 +4,12 @@ foreach(tool dv dv-opt dv-translate)
   dv_use_mlir(${tool} DVPipelines)
 endforeach()
 target_link_libraries(dv PUBLIC DVVerify)
+set_target_properties(dv PROPERTIES UNITY_BUILD ${DV_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 0)
 
 add_library(DVPlugin MODULE plugin/Plugin.cpp)
 dv_use_mlir(DVPlugin DVPipelines)
 set_target_properties(DVPlugin PROPERTIES EXPORT_NAME Plugin)
 
-set_source_files_properties(dv/Options.cpp plugin/Plugin.cpp PROPERTIES
-                            COMPILE_DEFINITIONS DV_VERSION="${PROJECT_VERSION}")
+foreach(target dv DVPlugin)
+  target_compile_definitions(${target} PRIVATE DV_VERSION="${PROJECT_VERSION}")
+endforeach()

@@ -3,9 +3,11 @@
 #include "dv/Pipelines/Compile.h"
 
 #include "dv/Codegen/Codegen.h"
-#include "dv/Conversion/Passes.h"
-#include "dv/Conversion/Program.h"
-#include "dv/Format/Files.h"
+#include "dv/Core/Passes.h"
+#include "dv/Schedule/Passes.h"
+#include "dv/Schedule/Program.h"
+#include "dv/TensorFlow/Format/Files.h"
+#include "dv/TensorFlow/Rules/Passes.h"
 
 using namespace mlir;
 using namespace dv;

@@ -51,7 +51,6 @@ static bool isCudaStage(StringRef stage) {
 
 llvm::ArrayRef<Flag> dv::getFlags() {
   using enum Flag::Step;
-  constexpr unsigned kMaxReplicas = 1024;
   static const Flag flags[] = {
       {"entry", "NAME",
        "Keep this signature or saved function (repeatable; default: all)", Read,
@@ -82,7 +81,7 @@ llvm::ArrayRef<Flag> dv::getFlags() {
        }},
       {"no-freeze", "", "Keep unwritten variables as variables", Clean,
        [](Job &job, StringRef) { return set(job.pipeline.freeze, false); }},
-      {"replicas", "N", "Run as this many replicas, from 1 (default) to 1024",
+      {"replicas", "N", "Run as this many replicas, from 1 (default) to 16384",
        Clean,
        [](Job &job, StringRef x) {
          unsigned &count = job.pipeline.replicas;

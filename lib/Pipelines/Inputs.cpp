@@ -1,8 +1,8 @@
 // Narrows or fixes a model's inputs.
 
+#include "dv/Core/Data.h"
 #include "dv/Dialect/Graph.h"
 #include "dv/Dialect/Origin.h"
-#include "dv/Ops/Data.h"
 #include "dv/Pipelines/Job.h"
 #include "dv/Runtime/Serving.h"
 

@@ -3,8 +3,8 @@
 #include "dv/Pipelines/Job.h"
 
 #include "dv/Export/Export.h"
-#include "dv/Format/Files.h"
 #include "dv/Pipelines/Compile.h"
+#include "dv/TensorFlow/Format/Files.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"

@@ -1,8 +1,8 @@
 // Loads a model in any of its forms.
 
 #include "dv/Dialect/DV.h"
-#include "dv/Format/Identify.h"
 #include "dv/Pipelines/Job.h"
+#include "dv/TensorFlow/Format/Identify.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"

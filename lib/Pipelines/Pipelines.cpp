@@ -3,12 +3,16 @@
 #include "dv/Pipelines/Pipelines.h"
 
 #include "dv/Codegen/Codegen.h"
-#include "dv/Conversion/Passes.h"
+#include "dv/Core/Passes.h"
 #include "dv/Dialect/Core.h"
 #include "dv/Dialect/Graph.h"
 #include "dv/Dialect/Plan.h"
-#include "dv/Ops/Nodes.h"
-#include "dv/Repair/Passes.h"
+#include "dv/Schedule/Passes.h"
+#include "dv/StableHlo/Passes.h"
+#include "dv/TensorFlow/Repair/Passes.h"
+#include "dv/TensorFlow/Rules/Nodes.h"
+#include "dv/TensorFlow/Rules/Passes.h"
+#include "dv/TensorFlow/Xla/Passes.h"
 #include "dv/Transforms/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -96,7 +100,11 @@ struct TextualOptions : PassPipelineOptions<TextualOptions> {
 void dv::registerPasses() {
   registerTransformsPasses();
   registerRepairPasses();
-  registerConversionPasses();
+  registerRulesPasses();
+  registerStableHloPasses();
+  registerXlaPasses();
+  registerCorePasses();
+  registerSchedulePasses();
   PassPipelineRegistration<TextualOptions>(
       "dv-pipeline", "Repair, collapse, strip, freeze and place a model",
       [](OpPassManager &passes, const TextualOptions &text) {

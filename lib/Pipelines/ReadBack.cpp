@@ -6,8 +6,8 @@
 
 #include "dv/Dialect/Graph.h"
 #include "dv/Dialect/Origin.h"
-#include "dv/Export/Tensors.h"
 #include "dv/Runtime/Error.h"
+#include "dv/TensorFlow/Export/Tensors.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 

@@ -3,11 +3,11 @@
 #include "dv/Pipelines/Runner.h"
 
 #include "dv/Analysis/Liveness.h"
+#include "dv/Core/Data.h"
 #include "dv/Dialect/Origin.h"
-#include "dv/Format/Files.h"
-#include "dv/Import/Entries.h"
-#include "dv/Ops/Data.h"
 #include "dv/Pipelines/Compile.h"
+#include "dv/TensorFlow/Format/Files.h"
+#include "dv/TensorFlow/Import/Entries.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 

@@ -1,10 +1,10 @@
 // Writes a model as StableHLO.
 
-#include "dv/Conversion/StableHlo.h"
-#include "dv/Conversion/Passes.h"
-#include "dv/Export/Safetensors.h"
-#include "dv/Format/Files.h"
+#include "dv/StableHlo/StableHlo.h"
 #include "dv/Pipelines/Compile.h"
+#include "dv/TensorFlow/Export/Safetensors.h"
+#include "dv/TensorFlow/Format/Files.h"
+#include "dv/TensorFlow/Rules/Passes.h"
 
 #include "llvm/Support/Path.h"
 

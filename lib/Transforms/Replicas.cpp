@@ -26,7 +26,6 @@ llvm::MapVector<VariableOp, ScopeOp> dv::findDistributed(ModuleOp module) {
 }
 
 static LogicalResult checkCounts(ModuleOp module, unsigned requested) {
-  constexpr uint64_t kMaxReplicas = 1 << 14;
   SmallVector<ScopeOp> scopes;
   module.walk([&](ScopeOp scope) { scopes.push_back(scope); });
   bool isAnyOpen =

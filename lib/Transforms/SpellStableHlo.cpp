@@ -8,10 +8,6 @@
 using namespace mlir;
 using namespace dv;
 
-static RankedTensorType getType(Value value) {
-  return cast<RankedTensorType>(value.getType());
-}
-
 namespace {
 
 /// Extents that are computed at run time are scalars of type i32.

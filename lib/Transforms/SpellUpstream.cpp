@@ -12,10 +12,6 @@
 using namespace mlir;
 using namespace dv;
 
-static RankedTensorType getType(Value value) {
-  return cast<RankedTensorType>(value.getType());
-}
-
 namespace {
 
 class UpstreamSpeller final : public Speller {

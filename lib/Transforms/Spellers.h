@@ -7,6 +7,10 @@
 
 namespace dv {
 
+inline mlir::RankedTensorType getType(mlir::Value value) {
+  return llvm::cast<mlir::RankedTensorType>(value.getType());
+}
+
 /// In `arith`, `tensor` and `scf`.
 mlir::LogicalResult spellInUpstream(mlir::ModuleOp module);
 

@@ -2,9 +2,9 @@
 
 #include "Calls.h"
 
-#include "dv/Format/Warmup.h"
-#include "dv/Import/Tensors.h"
 #include "dv/Runtime/Serving.h"
+#include "dv/TensorFlow/Format/Warmup.h"
+#include "dv/TensorFlow/Import/Tensors.h"
 
 using namespace llvm;
 using namespace dv;

@@ -4,8 +4,8 @@
 
 #include "Judge.h"
 
-#include "dv/Analysis/Survey.h"
 #include "dv/Runtime/Compare.h"
+#include "dv/TensorFlow/Report/Survey.h"
 
 using namespace mlir;
 using namespace dv;

@@ -4,8 +4,8 @@
 #define DV_LIB_VERIFY_JUDGE_H
 
 #include "Replay.h"
-#include "dv/Analysis/Hazards.h"
-#include "dv/Analysis/Influence.h"
+#include "dv/TensorFlow/Report/Hazards.h"
+#include "dv/TensorFlow/Report/Influence.h"
 #include "dv/Verify/Verify.h"
 
 namespace dv::verifier {

@@ -6,9 +6,9 @@
 
 #include "Calls.h"
 
+#include "dv/Core/Data.h"
 #include "dv/Dialect/Graph.h"
-#include "dv/Format/serving.pb.h"
-#include "dv/Ops/Data.h"
+#include "dv/TensorFlow/Format/serving.pb.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/TypeUtilities.h"

@@ -3,10 +3,10 @@
 
 #include "Replay.h"
 
-#include "dv/Export/Tensors.h"
-#include "dv/Format/Files.h"
-#include "dv/Format/SavedModel.h"
-#include "dv/Import/Tensors.h"
+#include "dv/TensorFlow/Export/Tensors.h"
+#include "dv/TensorFlow/Format/Files.h"
+#include "dv/TensorFlow/Format/SavedModel.h"
+#include "dv/TensorFlow/Import/Tensors.h"
 
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"

@@ -1,7 +1,7 @@
 // Reads checkpoints. An input is pieces with "<|>" between them: a data file, a
 // slice to ask for, and then either an index or its keys and entries in turn.
 
-#include "dv/Format/Checkpoint.h"
+#include "dv/TensorFlow/Format/Checkpoint.h"
 #include "Fuzz.h"
 
 #include <leveldb/env.h>

@@ -2,11 +2,11 @@
 // and runs what was compiled.
 
 #include "Fuzz.h"
-#include "dv/Analysis/Hazards.h"
-#include "dv/Format/saved_model.pb.h"
 #include "dv/Pipelines/Compile.h"
 #include "dv/Pipelines/Job.h"
 #include "dv/Runtime/Serving.h"
+#include "dv/TensorFlow/Format/saved_model.pb.h"
+#include "dv/TensorFlow/Report/Hazards.h"
 
 #include "llvm/Support/xxhash.h"
 

@@ -1,7 +1,7 @@
 // Mutates a SavedModel as a graph, so that most mutants get past the parser.
 
-#include "dv/Format/saved_model.pb.h"
-#include "dv/Ops/Rule.h"
+#include "dv/TensorFlow/Format/saved_model.pb.h"
+#include "dv/TensorFlow/Rules/Rule.h"
 
 #include <random>
 

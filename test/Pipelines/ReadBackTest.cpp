@@ -1,5 +1,5 @@
-#include "dv/Format/Files.h"
 #include "dv/Pipelines/Job.h"
+#include "dv/TensorFlow/Format/Files.h"
 
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/FormatVariadic.h"

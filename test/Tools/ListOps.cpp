@@ -1,7 +1,7 @@
 // Prints the TensorFlow ops that have rules: one to a line for the tests, or
 // with --markdown as docs/reference/ops.md.
 
-#include "dv/Ops/Rule.h"
+#include "dv/TensorFlow/Rules/Rule.h"
 
 static void printPage(llvm::raw_ostream &out) {
   constexpr size_t kWidth = 100;
@@ -10,7 +10,8 @@ static void printPage(llvm::raw_ostream &out) {
     families[dv::findRule(kind)->family].push_back(kind);
   out << "# Op list\n\n"
       << "These " << dv::listRules().size()
-      << " ops have rules. Each heading is a file in `lib/Ops/Rules`, and "
+      << " ops have rules. Each heading is a file in "
+         "`lib/TensorFlow/Rules/Families`, and "
          "[Ops](../ops.md) has the\n"
          "limits and the ops that the importer handles.\n";
   for (const auto &[family, kinds] : families) {

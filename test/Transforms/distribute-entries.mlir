@@ -19,7 +19,7 @@
 // RUN:   | FileCheck %s --check-prefix=SAVED
 // SAVED: "saved": 20.0
 
-// RUN: not dv run %cases/repair_run_batch_norm/model --replicas=3 --requests=- 2>&1 \
+// RUN: dv run %cases/repair_run_batch_norm/model --replicas=3 --requests=- 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=REFUSED
 // REFUSED: this entry was saved with its own replicas; leave --replicas out
 

@@ -4,8 +4,8 @@
 // streams, does not fit.
 
 #include "dv/Export/Export.h"
-#include "dv/Format/Files.h"
 #include "dv/Pipelines/Pipelines.h"
+#include "dv/TensorFlow/Format/Files.h"
 
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/IR/AsmState.h"

@@ -1,10 +1,10 @@
 // `dv check`.
 
 #include "Report.h"
-#include "dv/Analysis/Hazards.h"
 #include "dv/Pipelines/Compile.h"
 #include "dv/Pipelines/Runner.h"
-#include "dv/Repair/Passes.h"
+#include "dv/TensorFlow/Repair/Passes.h"
+#include "dv/TensorFlow/Report/Hazards.h"
 
 #include "llvm/Support/JSON.h"
 

@@ -7,7 +7,7 @@
 using namespace llvm;
 
 static StringRef getExamples(StringRef command) {
-  return StringSwitch<StringRef>(command)
+  return llvm::StringSwitch<StringRef>(command)
       .Case("inspect", "  dv inspect my_model\n"
                        "  dv inspect my_model --graph=model.svg\n"
                        "  dv inspect frozen.pb --outputs=logits\n")

@@ -1,7 +1,7 @@
 // `dv inspect`, and the summary of `dv convert`.
 
 #include "Report.h"
-#include "dv/Format/Files.h"
+#include "dv/TensorFlow/Format/Files.h"
 
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/Program.h"

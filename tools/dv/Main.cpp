@@ -4,7 +4,7 @@
 #include "Report.h"
 #include "Serve.h"
 #include "Terminal.h"
-#include "dv/Format/Identify.h"
+#include "dv/TensorFlow/Format/Identify.h"
 
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/WithColor.h"

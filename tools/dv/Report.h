@@ -4,7 +4,7 @@
 #define DV_TOOLS_DV_REPORT_H
 
 #include "Options.h"
-#include "dv/Analysis/Survey.h"
+#include "dv/TensorFlow/Report/Survey.h"
 #include "dv/Verify/Verify.h"
 
 namespace dv::tool {

@@ -55,6 +55,8 @@ constexpr llvm::StringLiteral kShareAttr = "dv.share";
 /// Marks an op that runs on the host.
 constexpr llvm::StringLiteral kHostAttr = "dv.host";
 
+constexpr unsigned kMaxReplicas = 1 << 14;
+
 /// The component `[own]`: the current replica's, with no aggregation.
 constexpr int64_t kOwnComponent = -1;
 

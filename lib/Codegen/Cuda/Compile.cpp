@@ -34,7 +34,7 @@ static void emitBody(GpuEmitter &e) {
     emitElementwise(e);
 }
 
-static rt::Grid emitKernel(OpBuilder &builder, plan::KernelOp kernel) {
+static rt::Grid emitGpuKernel(OpBuilder &builder, plan::KernelOp kernel) {
   Location loc = builder.getUnknownLoc();
   auto function = gpu::GPUFuncOp::create(
       builder, loc, kernel.getName(),
@@ -69,7 +69,7 @@ static OwningOpRef<ModuleOp> emitKernels(ModuleOp plan, rt::Program &program) {
       Attribute(), /*alignment=*/16, GpuEmitter::kSharedSpace);
   for (auto [kernel, declared] :
        llvm::zip_equal(plan.getOps<plan::KernelOp>(), program.kernels))
-    declared.grid = emitKernel(builder, kernel);
+    declared.grid = emitGpuKernel(builder, kernel);
   return module;
 }
 

@@ -149,9 +149,9 @@ private:
   int64_t run;
 };
 
-class TiledProduct {
+class GpuGemm {
 public:
-  TiledProduct(GpuEmitter &e, const Extents &extents, Tile tile, Type type)
+  GpuGemm(GpuEmitter &e, const Extents &extents, Tile tile, Type type)
       : e(e), extents(extents), tile(tile), type(type),
         left(e, extents, tile, type, true),
         right(e, extents, tile, type, false) {}
@@ -281,6 +281,6 @@ bool codegen::emitTiledProduct(GpuEmitter &e) {
   // Each matrix of a batch starts a new tile.
   if (std::optional<int64_t> height = extents.rows.getConstant())
     e.grid.rows = *height / llvm::divideCeilSigned(*height, tile.side);
-  TiledProduct(e, extents, tile, type).emit();
+  GpuGemm(e, extents, tile, type).emit();
   return true;
 }

@@ -1,0 +1,36 @@
+// What the passes on `core` share.
+
+#ifndef DV_CORE_REWRITE_H
+#define DV_CORE_REWRITE_H
+
+#include "dv/Core/Builder.h"
+#include "dv/Dialect/Core.h"
+#include "dv/Dialect/Plan.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace dv {
+
+/// Erases the ops in functions that nothing uses.
+void eraseUnused(mlir::ModuleOp module);
+
+using Rewrite = llvm::function_ref<void(mlir::Operation *, CoreBuilder &)>;
+
+/// Calls `rewrite` with each chosen op, and a builder that stands before it.
+/// Then erases what is unused.
+mlir::LogicalResult
+rewriteOps(mlir::ModuleOp module,
+           llvm::function_ref<bool(mlir::Operation *)> isChosen,
+           Rewrite rewrite);
+/// The same for each float32 or float64 product and convolution.
+mlir::LogicalResult rewriteProducts(mlir::ModuleOp module, Rewrite rewrite);
+
+/// The constant behind a value or behind its reshape, or null.
+ConstantOp findConstant(mlir::Value value);
+/// Whether that is float32 or float64, with no NaN or infinity.
+bool isFiniteConstant(mlir::Value value);
+
+} // namespace dv
+
+#endif // DV_CORE_REWRITE_H

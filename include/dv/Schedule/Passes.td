@@ -1,0 +1,211 @@
+// The passes from `core` to a plan for one target.
+
+include "mlir/Pass/PassBase.td"
+
+def FoldPaddingPass : Pass<"dv-fold-padding", "::mlir::ModuleOp"> {
+  let summary = "Choose between a convolution's own padding and a padded copy";
+  let description = [{
+    A convolution takes over the zero padding of its input, which saves a copy.
+    With only a few channels it is the other way round: a padded copy lets the
+    CPU's micro-kernel read each row of the window as one run.
+
+    With `--dv-fold-padding`,
+
+    ```mlir
+    func.func @f(%x: tensor<1x4x4x3xf32>, %w: tensor<3x3x3x2xf32>) -> tensor<1x4x4x2xf32> {
+      %one = arith.constant 1 : index
+      %y = core.conv %x, %w lows [%one, %one] {strides = array<i64: 1, 1>, dilations = array<i64: 1, 1>, groups = 1}
+          : tensor<1x4x4x3xf32>, tensor<3x3x3x2xf32> -> tensor<1x4x4x2xf32>
+      return %y : tensor<1x4x4x2xf32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    ...
+      %1 = core.pad %arg0, %0 lows[%c0, %c0, %c1_0, %c0] : tensor<1x4x4x3xf32>, tensor<f32> -> tensor<1x4x6x3xf32>
+      %2 = core.conv %1, %arg1 lows[%c1, %c0] {dilations = array<i64: 1, 1>, groups = 1 : i64, strides = array<i64: 1, 1>} : tensor<1x4x6x3xf32>, tensor<3x3x3x2xf32> -> tensor<1x4x4x2xf32>
+      ...
+    ```
+  }];
+  let dependentDialects = ["::dv::DVDialect", "::mlir::arith::ArithDialect"];
+}
+
+def WinogradPass : Pass<"dv-winograd", "::mlir::ModuleOp"> {
+  let summary = "Do large 3 by 3 convolutions with a quarter of the products";
+  let description = [{
+    Needs float32, constant finite weights, strides of 1 and an image of static
+    size. The weights grow fourfold, and rounding errors by a few times. An
+    input with a NaN, an infinity or a huge value takes the plain convolution.
+
+    With `--dv-winograd=min-channels=2`,
+
+    ```mlir
+    func.func @f(%x: tensor<1x14x14x2xf32>) -> tensor<1x14x14x2xf32> {
+      %one = arith.constant 1 : index
+      %w = dv.constant dense<0.5> : tensor<3x3x2x2xf32>
+      %y = core.conv %x, %w lows [%one, %one] {strides = array<i64: 1, 1>, dilations = array<i64: 1, 1>, groups = 1}
+          : tensor<1x14x14x2xf32>, tensor<3x3x2x2xf32> -> tensor<1x14x14x2xf32>
+      return %y : tensor<1x14x14x2xf32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    ...
+      %10 = scf.if %9 -> (tensor<1x16x16x2xf32>) {
+        ...
+        %317 = core.dot %315, %316 : tensor<36x16x2xf32>, tensor<36x2x2xf32> -> tensor<36x16x2xf32>
+        ...
+      } else {
+        ...
+        %13 = core.conv %arg0, %0 lows[%c1_0, %c1_0] {dilations = array<i64: 1, 1>, groups = 1 : i64, strides = array<i64: 1, 1>} : tensor<1x14x14x2xf32>, tensor<3x3x2x2xf32> -> tensor<1x16x16x2xf32>
+        ...
+    ```
+  }];
+  let options = [
+    Option<"minChannels", "min-channels", "int64_t", "128",
+           "The fewest channels, in and out, for which it pays">,
+  ];
+  let dependentDialects = ["::dv::DVDialect", "::mlir::arith::ArithDialect",
+    "::mlir::scf::SCFDialect"];
+}
+
+def PackWeightsPass : Pass<"dv-pack-weights", "::mlir::ModuleOp"> {
+  let summary = "Prepare products and convolutions for the CPU's micro-kernel";
+  let description = [{
+    Stores each right operand in panels one register tile wide. The rearranging
+    is ordinary `core` ops, which `--dv-precompute` runs if the weights are
+    constant. Integer and grouped ops are left alone.
+
+    With `--dv-pack-weights --dv-precompute`,
+
+    ```mlir
+    func.func @f(%x: tensor<1x2xf32>) -> tensor<1x32xf32> {
+      %w = dv.constant dense<1.0> : tensor<2x32xf32>
+      %y = core.dot %x, %w : tensor<1x2xf32>, tensor<2x32xf32> -> tensor<1x32xf32>
+      return %y : tensor<1x32xf32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    func.func @f(%arg0: tensor<1x2xf32>) -> tensor<1x32xf32> {
+      %0 = dv.constant dense<1.000000e+00> : tensor<2x2x16xf32>
+      %1 = core.unpanel %0 axis 0 : tensor<2x2x16xf32> -> tensor<2x32xf32>
+      %2 = core.dot %arg0, %1 : tensor<1x2xf32>, tensor<2x32xf32> -> tensor<1x32xf32>
+      return %2 : tensor<1x32xf32>
+    }
+    ```
+  }];
+  let options = [
+    Option<"vectorBytes", "vector-bytes", "unsigned", "32",
+           "The size of a vector register">,
+    Option<"tileVectors", "tile-vectors", "unsigned", "2",
+           "The most vectors across a register tile">,
+  ];
+  let dependentDialects = ["::dv::DVDialect", "::mlir::arith::ArithDialect"];
+}
+
+def FitToDevicePass : Pass<"dv-fit-to-device", "::mlir::ModuleOp"> {
+  let summary = "Split the ops that one CUDA kernel could not do, or not well";
+  let description = [{
+    A concatenation of many parts becomes a tree, since a kernel's parameters
+    are limited. A sort that keeps many positions sorts whole rows and slices
+    them. A long reduction to few results is done in two steps, so that it has
+    work for every multiprocessor. Ops marked `dv.host` are left alone.
+
+    With `--dv-fit-to-device`,
+
+    ```mlir
+    func.func @f(%x: tensor<1048576xf32>, %zero: tensor<f32>) -> tensor<f32> {
+      %y = core.reduce add %x, %zero axes [0] : tensor<1048576xf32>, tensor<f32> -> tensor<f32>
+      return %y : tensor<f32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    ...
+      %2 = core.reduce add %0, %1 axes [1] : tensor<1024x1024xf32>, tensor<f32> -> tensor<1024xf32>
+      ...
+      %4 = core.reduce add %2, %3 axes [0] : tensor<1024xf32>, tensor<f32> -> tensor<f32>
+      ...
+    ```
+  }];
+  let dependentDialects = ["::dv::DVDialect", "::mlir::arith::ArithDialect"];
+}
+
+def FormKernelsPass : Pass<"dv-form-kernels", "::mlir::ModuleOp"> {
+  let summary = "Fuse `core` ops into kernels";
+  let description = [{
+    A kernel has one result and at most one reduction, product or window, with
+    the elementwise ops after it as its epilogue. On a GPU it may instead have
+    several reductions of whole rows, as a softmax does. Identical kernels are
+    shared. Ops and types that have no generated code stay for the evaluator.
+
+    With `--dv-form-kernels`,
+
+    ```mlir
+    func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> {
+      %y = core.map exp %x : tensor<4xf32> -> tensor<4xf32>
+      return %y : tensor<4xf32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    func.func @f(%arg0: tensor<4xf32>) -> tensor<4xf32> {
+      %0 = plan.launch @dv_map_1(%arg0) : (tensor<4xf32>) -> tensor<4xf32>
+      return %0 : tensor<4xf32>
+    }
+    plan.kernel @dv_map_1 {
+    ^bb0(%arg0: tensor<4xf32>):
+      %0 = core.map exp %arg0 : tensor<4xf32> -> tensor<4xf32>
+      plan.yield %0 : tensor<4xf32>
+    }
+    ```
+  }];
+  let options = [
+    Option<"device", "device", "bool", "false",
+           "The kernels are for a GPU, so ops marked `dv.host` stay out">,
+    Option<"library", "library", "bool", "false",
+           "Keep each large product alone in a kernel that cuBLAS can replace">,
+  ];
+  let dependentDialects = ["::dv::plan::PlanDialect"];
+}
+
+def InsertTransfersPass : Pass<"dv-insert-transfers", "::mlir::ModuleOp"> {
+  let summary = "Put kernels' tensors on the device, with explicit copies";
+  let description = [{
+    Launches take and give device tensors, a reshape keeps its operand's place,
+    loops, branches and variables hold on the device what kernels give them,
+    and every other op works on the host. A value is copied once for all the uses that the
+    copy dominates, and never inside a loop that does not define it.
+
+    With `--dv-form-kernels=device --dv-insert-transfers`,
+
+    ```mlir
+    func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> {
+      %y = core.map exp %x : tensor<4xf32> -> tensor<4xf32>
+      return %y : tensor<4xf32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    ...
+      %0 = plan.transfer %arg0 : tensor<4xf32> -> tensor<4xf32, #plan.device>
+      %1 = plan.launch @dv_map_1(%0) : (tensor<4xf32, #plan.device>) -> tensor<4xf32, #plan.device>
+      %2 = plan.transfer %1 : tensor<4xf32, #plan.device> -> tensor<4xf32>
+      ...
+    ```
+  }];
+  let dependentDialects = ["::dv::plan::PlanDialect"];
+}

@@ -1,0 +1,68 @@
+// What the passes on `core` share.
+
+#include "dv/Core/Rewrite.h"
+
+#include "dv/Core/Data.h"
+
+#include "mlir/IR/Iterators.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace dv;
+
+void dv::eraseUnused(ModuleOp module) {
+  for (func::FuncOp function : module.getOps<func::FuncOp>())
+    function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+      if (isOpTriviallyDead(op))
+        op->erase();
+    });
+}
+
+ConstantOp dv::findConstant(Value value) {
+  if (auto reshape = value.getDefiningOp<core::ReshapeOp>())
+    value = reshape.getInput();
+  return value.getDefiningOp<ConstantOp>();
+}
+
+bool dv::isFiniteConstant(Value value) {
+  ConstantOp constant = findConstant(value);
+  if (!constant)
+    return false;
+  auto finite = [](auto element) { return std::isfinite(element); };
+  rt::Tensor aligned = toTensor(constant.getValue()).clone();
+  return aligned.getDType() == rt::DType::F32
+             ? llvm::all_of(aligned.values<float>(), finite)
+             : aligned.getDType() == rt::DType::F64 &&
+                   llvm::all_of(aligned.values<double>(), finite);
+}
+
+LogicalResult dv::rewriteProducts(ModuleOp module, Rewrite rewrite) {
+  auto isProduct = [](Operation *op) {
+    return isa<core::DotOp, core::ConvOp>(op) &&
+           isa<Float32Type, Float64Type>(
+               getElementTypeOrSelf(op->getResult(0)));
+  };
+  return rewriteOps(module, isProduct, rewrite);
+}
+
+LogicalResult dv::rewriteOps(ModuleOp module,
+                             function_ref<bool(Operation *)> isChosen,
+                             Rewrite rewrite) {
+  SmallVector<Operation *> chosen;
+  module.walk([&](Operation *op) {
+    if (isChosen(op))
+      chosen.push_back(op);
+  });
+  for (Operation *op : chosen) {
+    OpBuilder builder(op);
+    CoreBuilder b(builder);
+    b.loc = op->getLoc();
+    try {
+      rewrite(op, b);
+    } catch (const rt::Error &error) {
+      return emitError(b.loc, error.what());
+    }
+  }
+  eraseUnused(module);
+  return success();
+}

@@ -1,0 +1,72 @@
+// --dv-fold-padding
+
+#include "dv/Core/Rewrite.h"
+#include "dv/Schedule/Passes.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+namespace dv {
+#define GEN_PASS_DEF_FOLDPADDINGPASS
+#include "dv/Schedule/Passes.h.inc"
+} // namespace dv
+
+using namespace mlir;
+using namespace dv;
+
+static void absorbPadding(core::ConvOp conv, CoreBuilder &b) {
+  auto pad = conv.getInput().getDefiningOp<core::PadOp>();
+  if (!pad || !pad->hasOneUse() ||
+      !matchPattern(pad.getValue(), m_AnyZeroFloat()))
+    return;
+  Expr x = b.wrap(pad.getInput()), padded = b.wrap(pad);
+  // A depthwise kernel skips its padding, where a zero times infinity is NaN.
+  if (!x.dim(0).is(padded.dim(0)) || !x.dim(-1).is(padded.dim(-1)) ||
+      (conv.getGroups() != 1 && !isFiniteConstant(conv.getFilter())))
+    return;
+  for (auto [own, added] :
+       llvm::zip(conv.getLowsMutable(), pad.getLows().drop_front()))
+    own.set(b.materialize(Dim(b, own.get()) + Dim(b, added)));
+  conv.getInputMutable().set(x.getValue());
+}
+
+static void separatePadding(core::ConvOp conv, CoreBuilder &b) {
+  Expr x = b.wrap(conv.getInput()), filter = b.wrap(conv.getFilter()),
+       result = b.wrap(conv);
+  int64_t axis = x.rank() - 2, i = axis - 1;
+  std::optional<int64_t> low =
+      i < 0 ? std::nullopt : getConstantIntValue(conv.getLows()[i]);
+  if (!low || *low < 0 || conv.getDilations()[i] != 1 ||
+      !core::mayPad(conv, axis))
+    return;
+  Dims lows(x.rank(), 0), highs = lows;
+  lows[axis] = *low;
+  highs[axis] = max((result.dim(axis) - 1) * conv.getStrides()[i] +
+                        filter.dim(i) - *low - x.dim(axis),
+                    0);
+  conv.getInputMutable().set(b.pad(x, x.like(0), lows, highs).getValue());
+  conv.getLowsMutable()[i].set(b.materialize(0));
+}
+
+static void choosePadding(Operation *op, CoreBuilder &b) {
+  constexpr int64_t kShallow = 8;
+  auto conv = dyn_cast<core::ConvOp>(op);
+  if (!conv)
+    return;
+  ArrayRef<int64_t> input = conv.getInput().getType().getShape();
+  if (conv.getGroups() != 1 || input.back() >= kShallow)
+    absorbPadding(conv, b);
+  else if (ShapedType::isStaticShape(input.drop_front()) &&
+           conv.getFilter().getType().hasStaticShape())
+    separatePadding(conv, b);
+}
+
+namespace {
+
+struct FoldPadding : dv::impl::FoldPaddingPassBase<FoldPadding> {
+  void runOnOperation() override {
+    if (failed(rewriteProducts(getOperation(), choosePadding)))
+      signalPassFailure();
+  }
+};
+
+} // namespace

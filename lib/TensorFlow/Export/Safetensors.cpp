@@ -1,0 +1,52 @@
+// Writes tensors in the safetensors format: the length of a JSON header, the
+// header, and the bytes.
+
+#include "dv/TensorFlow/Export/Safetensors.h"
+
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/EndianStream.h"
+#include "llvm/Support/JSON.h"
+
+using namespace dv;
+
+/// Empty if the format has no such type.
+static llvm::StringRef getTypeName(rt::DType dtype) {
+  using enum rt::DType;
+  static const std::map<rt::DType, llvm::StringRef> names = {
+      {F32, "F32"}, {F64, "F64"}, {F16, "F16"}, {BF16, "BF16"}, {C64, "C64"},
+      {I8, "I8"},   {I16, "I16"}, {I32, "I32"}, {I64, "I64"},   {Bool, "BOOL"},
+      {U8, "U8"},   {U16, "U16"}, {U32, "U32"}, {U64, "U64"}};
+  return names.contains(dtype) ? names.at(dtype) : "";
+}
+
+llvm::Error
+dv::writeSafetensors(const std::map<std::string, rt::Tensor> &tensors,
+                     llvm::raw_ostream &file) {
+  // The widest come first, so that each is aligned with no gap before it.
+  auto order = llvm::to_vector(llvm::make_pointer_range(tensors));
+  std::ranges::sort(order, std::greater(), [](const auto *entry) {
+    return std::pair(rt::getWidth(entry->second.getDType()), entry->first);
+  });
+  llvm::json::Object entries;
+  size_t offset = 0;
+  for (const auto &[name, tensor] : llvm::make_pointee_range(order)) {
+    llvm::StringRef type = getTypeName(tensor.getDType());
+    if (type.empty() || !llvm::json::isUTF8(name) || name == "__metadata__")
+      return llvm::createStringError(
+          "a safetensors file cannot hold '" + name + "', which is " +
+          llvm::Twine(rt::getName(tensor.getDType())));
+    size_t start = std::exchange(offset, offset + tensor.getByteSize());
+    entries[name] = llvm::json::Object{{"dtype", type},
+                                       {"shape", tensor.getShape()},
+                                       {"data_offsets", {start, offset}}};
+  }
+  std::string header =
+      llvm::formatv("{0}", llvm::json::Value(std::move(entries)));
+  header.resize(llvm::alignTo(header.size(), 8), ' ');
+  llvm::support::endian::write<uint64_t>(file, header.size(),
+                                         llvm::endianness::little);
+  file << header;
+  for (const auto *entry : order)
+    file.write(entry->second.getBytes(), entry->second.getByteSize());
+  return llvm::Error::success();
+}

@@ -1,0 +1,125 @@
+// Rules for convolutions and their gradients, which are convolutions too.
+
+#include "Families/Window.h"
+
+using namespace mlir;
+using namespace dv;
+
+namespace {
+
+/// The shapes of a convolution, with a depthwise filter seen as a grouped one.
+struct Convolution {
+  Convolution(const Node &n, const Dims &inputShape, const Dims &filterShape)
+      : n(n), window(n), input(window.arrange(inputShape)),
+        filter(filterShape) {
+    n.b.unify(std::ssize(filter), window.rank(),
+              "the ranks of the filter and the input");
+    Dim &depth = filter[filter.size() - 2];
+    if (n.kind.starts_with("Depthwise")) {
+      input.back() = n.b.unify(input.back(), depth,
+                               "the depths of the input and the filter");
+      filter.back() = filter.back() * std::exchange(depth, 1);
+      if (!input.back().getConstant())
+        rt::fail("the depth must be known when compiling; fix it with "
+                 "--input-shape");
+    }
+    // With a dynamic depth there is one group, or else an error.
+    groups = std::max<int64_t>(
+        floorDiv(input.back(), depth).getConstant().value_or(1), 1);
+    input.back() = n.b.unify(input.back(), depth * groups,
+                             "the depths of the input and the filter");
+    n.b.require(equal(floorDiv(filter.back(), groups) * groups, filter.back()),
+                "{} filters do not divide into {} groups",
+                {filter.back(), groups});
+    n.b.require(0 < product(ArrayRef(filter).drop_back()),
+                "the filter is empty");
+    window.slide(input, ArrayRef(filter).drop_back(2));
+    output = window.getResultShape(input.front(), filter.back());
+  }
+
+  Expr emit(Expr x, Expr weights, const Dims &shape, const Dims &lows,
+            const Axes &strides, const Axes &dilations) const {
+    if (x.getElementType() != weights.getElementType())
+      rt::fail("the operands differ in type");
+    return n.b.emit<core::ConvOp>(x.getElementType(), shape, x, weights, lows,
+                                  strides, dilations, groups);
+  }
+
+  Expr getInput(Expr x) const { return reshape(window.arrange(x), input); }
+  Expr getGradient(Expr x) const {
+    x = window.arrange(x);
+    n.b.unify(x.dims(), output, "the gradient and the convolution's result");
+    return reshape(x, output);
+  }
+
+  const Node &n;
+  Window window;
+  Dims input, filter, output;
+  int64_t groups;
+};
+
+} // namespace
+
+static Results convolve(const Node &n) {
+  Convolution conv(n, n[0].dims(), n[1].dims());
+  const Window &window = conv.window;
+  Expr input = conv.getInput(n[0]);
+  return window.restore(conv.emit(input, reshape(n[1], conv.filter),
+                                  conv.output, window.lows, window.strides,
+                                  window.dilations));
+}
+
+/// Some versions take a shape, and others a tensor of that shape.
+static Dims getShapeOperand(Expr x) {
+  return x.getElementType().isInteger() && x.rank() == 1 ? readShape(x)
+                                                         : x.dims();
+}
+
+static Results differentiateByInput(const Node &n) {
+  Dims shape = getShapeOperand(n[0]);
+  if (shape.size() == 2)
+    shape = isChannelsFirst(n) ? chain({n[2].dim(0), n[1].dim(-2), shape})
+                               : chain({n[2].dim(0), shape, n[1].dim(-2)});
+  Convolution conv(n, shape, n[1].dims());
+  const Window &window = conv.window;
+  int64_t count = window.rank() - 2;
+  // Mirrored, and with each group's inputs and outputs exchanged.
+  Dim width = floorDiv(conv.filter.back(), conv.groups);
+  Expr filter = reshape(
+      n[1], chain({ArrayRef(conv.filter).drop_back(), {conv.groups, width}}));
+  filter = flatten(moveAxis(moveAxis(filter, -1, count), -1, count + 1),
+                   count + 1, count + 3);
+  for (int64_t axis = 0; axis < count; ++axis)
+    filter = narrow(filter, axis, filter.dim(axis) - 1, filter.dim(axis), -1);
+  Expr gradient = window.undoStrides(conv.getGradient(n[2]));
+  return window.restore(conv.emit(gradient, filter, conv.input,
+                                  window.getReverseLows(), Axes(count, 1),
+                                  window.dilations));
+}
+
+/// The batch is summed over as channels are, and the gradient is the filter.
+static Results differentiateByFilter(const Node &n) {
+  Dims shape = getShapeOperand(n[1]);
+  Convolution conv(n, n[0].dims(), shape);
+  const Window &window = conv.window;
+  int64_t count = window.rank() - 2;
+  Dim depth = conv.filter[count];
+  Expr x =
+      reshape(conv.getInput(n[0]),
+              chain({ArrayRef(conv.input).drop_back(), {conv.groups, depth}}));
+  x = flatten(moveAxis(moveAxis(x, -1, 0), 1, -1), count + 1, count + 3);
+  Expr gradient = moveAxis(conv.getGradient(n[2]), 0, count);
+  Expr sums =
+      conv.emit(x, gradient, chain({depth, window.sizes, conv.filter.back()}),
+                window.lows, window.dilations, window.strides);
+  return reshape(moveAxis(sums, 0, count), shape);
+}
+
+void dv::addConvolutionRules(RuleTable &rules) {
+  for (std::string kind : {"Conv2D", "Conv3D", "DepthwiseConv2dNative"}) {
+    rules[kind].emit = convolve;
+    const char *version = kind == "Conv3D" ? "V2" : "";
+    rules[kind + "BackpropFilter" + version].emit = differentiateByFilter;
+    rules[kind + "BackpropInput" + version].emit = differentiateByInput;
+  }
+}

@@ -1,0 +1,115 @@
+// --dv-lower-to-core
+
+#include "dv/Core/Rewrite.h"
+#include "dv/Dialect/Graph.h"
+#include "dv/Dialect/Spelling.h"
+#include "dv/TensorFlow/Rules/Lowering.h"
+#include "dv/TensorFlow/Rules/Passes.h"
+
+namespace dv {
+#define GEN_PASS_DEF_LOWERTOCOREPASS
+#include "dv/TensorFlow/Rules/Passes.h.inc"
+} // namespace dv
+
+using namespace mlir;
+using namespace dv;
+
+void dv::assumeDeclaredRanks(func::FuncOp function) {
+  auto builder = OpBuilder::atBlockBegin(&function.front());
+  for (BlockArgument input : function.getArguments()) {
+    auto declared = function.getArgAttrOfType<TypeAttr>(input.getArgNumber(),
+                                                        kDeclaredTypeAttr);
+    auto open = dyn_cast<UnrankedTensorType>(input.getType());
+    if (!declared || !open)
+      continue;
+    input.setType(declared.getValue());
+    Value cast = graph::castTo(builder, input, open);
+    input.replaceAllUsesExcept(cast, cast.getDefiningOp());
+  }
+  function.setType(builder.getFunctionType(function.front().getArgumentTypes(),
+                                           function.getResultTypes()));
+}
+
+/// Why an op will never have a rule; empty if it merely lacks one.
+static StringRef explain(StringRef kind) {
+  if (kind.contains("PyFunc"))
+    return ", which calls Python";
+  if (llvm::is_contained<StringRef>(
+          {"ImmutableConst", "LoadAndRemapMatrix", "MatchingFiles",
+           "MergeV2Checkpoints", "Restore", "RestoreSlice", "RestoreV2", "Save",
+           "SaveSlices", "SaveV2", "WriteFile"},
+          kind))
+    return ", which reads or writes files";
+  return "";
+}
+
+/// Reports every op that has no rule in one error.
+static LogicalResult checkSupported(ModuleOp module) {
+  std::map<StringRef, SetVector<Location>> unsupported;
+  for (func::FuncOp function : module.getOps<func::FuncOp>())
+    function.getBody().walk([&](Operation *op) {
+      auto node = dyn_cast<graph::NodeOp>(op);
+      if (!Lowering::isSupported(op))
+        unsupported[node ? node.getKind() : op->getName().getStringRef()]
+            .insert(op->getLoc());
+    });
+  if (unsupported.empty())
+    return success();
+  constexpr size_t kMaxNamed = 5;
+  InFlightDiagnostic error = emitError(UnknownLoc::get(module.getContext()));
+  error << "dv cannot compile these ops:";
+  for (const auto &[kind, places] : unsupported) {
+    error << "\n  " << kind << explain(kind) << ": "
+          << llvm::join(
+                 llvm::map_range(places.getArrayRef().take_front(kMaxNamed),
+                                 describe),
+                 ", ");
+    if (places.size() > kMaxNamed)
+      error << ", and " << places.size() - kMaxNamed << " more";
+  }
+  return error << "\nChoose entries that do not reach them with --entry, or "
+                  "use 'dv convert' "
+                  "and serve the result with TensorFlow.";
+}
+
+static LogicalResult lower(func::FuncOp function, SymbolTable &symbols) {
+  if (!function.getBody().hasOneBlock())
+    return function.emitError(
+        "must have one block; write control flow with scf");
+  assumeDeclaredRanks(function);
+  for (BlockArgument input : function.getArguments())
+    if (!isa<RankedTensorType>(input.getType())) {
+      auto name = dyn_cast<NameLoc>(input.getLoc());
+      StringRef shown = name ? name.getName().strref() : "NAME";
+      return emitError(UnknownLoc::get(function.getContext()))
+             << "the input '" << shown << "' of '" << function.getName()
+             << "' has no rank; give it one, as in --input-shape=" << shown
+             << "=1,?,3";
+    }
+  Lowering lowering(function, symbols, Lowering::Mode::Strict);
+  if (!lowering.succeeded())
+    return failure();
+  function.getBody().takeBody(lowering.takeBody());
+  function.setType(
+      FunctionType::get(function.getContext(), function.getArgumentTypes(),
+                        function.front().back().getOperandTypes()));
+  return success();
+}
+
+namespace {
+
+struct LowerToCore : dv::impl::LowerToCorePassBase<LowerToCore> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    spellInGraph(module);
+    if (failed(checkSupported(module)))
+      return signalPassFailure();
+    SymbolTable symbols(module);
+    for (func::FuncOp function : module.getOps<func::FuncOp>())
+      if (failed(lower(function, symbols)))
+        return signalPassFailure();
+    eraseUnused(module);
+  }
+};
+
+} // namespace

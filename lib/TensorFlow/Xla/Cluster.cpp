@@ -1,0 +1,259 @@
+// Turns a run of graph ops into one XlaCallModule node.
+
+#include "Cluster.h"
+
+#include "dv/Core/Data.h"
+#include "dv/Core/Rewrite.h"
+#include "dv/Dialect/Graph.h"
+#include "dv/StableHlo/Converter.h"
+#include "dv/TensorFlow/Rules/Lowering.h"
+
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using namespace dv;
+using namespace dv::hlo;
+
+/// It is added to each carried integer, which may be negative.
+static constexpr int64_t kCarryOffset = 1 << 20, kLargestCarried = 1 << 30;
+
+namespace {
+
+/// Adds TensorFlow nodes that work on integers of one type.
+struct Nodes {
+  Value constant(const rt::Shape &shape, ArrayRef<int64_t> values) const {
+    rt::DType dtype = toRuntimeType(RankedTensorType::get({}, integer)).dtype;
+    return ConstantOp::create(
+        builder, loc,
+        toAttribute(builder.getContext(),
+                    rt::Tensor::fromIntegers(dtype, shape, values)));
+  }
+  Value scalar(int64_t value) const { return constant({}, value); }
+  Value vector(ArrayRef<int64_t> values) const {
+    return constant({std::ssize(values)}, values);
+  }
+  Value apply(StringRef kind, ValueRange operands, Type element = {}) const {
+    return graph::createNode(
+        builder, loc, kind,
+        UnrankedTensorType::get(element ? element : integer), operands);
+  }
+
+  OpBuilder &builder;
+  Location loc;
+  Type integer;
+};
+
+} // namespace
+
+static bool isCopied(Operation *op) {
+  constexpr int64_t kSmall = 1024;
+  auto constant = dyn_cast_if_present<ConstantOp>(op);
+  return constant ? constant.getType().getNumElements() <= kSmall
+                  : isa_and_present<graph::TruthOp>(op);
+}
+
+Cluster::Cluster(ArrayRef<Operation *> members, const Facts &facts)
+    : ops(members) {
+  DenseSet<Operation *> inside(ops.begin(), ops.end());
+  Block *block = ops[0]->getBlock();
+  // A condition's operand may itself be a constant, or be inside.
+  auto use = [&](Value value, auto &self) -> void {
+    Operation *source = value.getDefiningOp();
+    if (inside.contains(source))
+      return;
+    if (!isCopied(source))
+      return (void)inputs.insert(value);
+    for (Value operand : source->getOperands())
+      self(operand, self);
+    copied.insert(source);
+  };
+  for (Operation *op : ops) {
+    for (Value operand : op->getOperands())
+      use(operand, use);
+    visitUsedValuesDefinedAbove(op->getRegions(),
+                                [&](OpOperand *x) { use(x->get(), use); });
+    for (OpResult result : op->getResults())
+      if (llvm::any_of(result.getUsers(), [&](Operation *user) {
+            return !inside.contains(block->findAncestorOpInBlock(*user));
+          }))
+        outputs.insert(result);
+  }
+}
+
+static RankedTensorType getCarrierType(RankedTensorType carried) {
+  SmallVector<int64_t> shape(carried.getNumElements() + 1,
+                             ShapedType::kDynamic);
+  shape[0] = 0;
+  return carried.clone(shape);
+}
+
+OwningOpRef<ModuleOp> Cluster::outline(const Facts &facts) const {
+  Location loc = ops[0]->getLoc();
+  OwningOpRef<ModuleOp> module = ModuleOp::create(loc);
+  auto builder = OpBuilder::atBlockEnd(module->getBody());
+  auto function = func::FuncOp::create(builder, loc, "cluster",
+                                       builder.getFunctionType({}, {}));
+  Block *body = function.addEntryBlock();
+  builder.setInsertionPointToEnd(body);
+  IRMapping copies;
+  for (Value input : inputs) {
+    RankedTensorType type = facts.lookup(input).type;
+    Value value = body->addArgument(
+        carried.contains(input) ? getCarrierType(type) : type, loc);
+    if (Nodes n{builder, loc, type.getElementType()}; carried.contains(input)) {
+      value = n.apply("Slice", {n.apply("Shape", value), n.vector(1),
+                                n.vector(type.getNumElements())});
+      value =
+          n.apply("Reshape", {n.apply("Sub", {value, n.scalar(kCarryOffset)}),
+                              n.vector(type.getShape())});
+    }
+    copies.map(input, value);
+  }
+  auto copy = [&](Operation *op, auto &self) -> void {
+    auto need = [&](Value value) {
+      if (copied.contains(value.getDefiningOp()) && !copies.contains(value))
+        self(value.getDefiningOp(), self);
+    };
+    llvm::for_each(op->getOperands(), need);
+    visitUsedValuesDefinedAbove(op->getRegions(),
+                                [&](OpOperand *use) { need(use->get()); });
+    builder.clone(*op, copies);
+  };
+  for (Operation *op : ops)
+    copy(op, copy);
+  func::ReturnOp::create(
+      builder, loc,
+      llvm::map_to_vector(outputs, [&](Value x) { return copies.lookup(x); }));
+  function.setType(builder.getFunctionType(body->getArgumentTypes(), {}));
+  return module;
+}
+
+bool Cluster::carryInputsOf(Value culprit, const Facts &facts) {
+  size_t before = carried.size();
+  SetVector<Value> sources;
+  sources.insert(culprit);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    Operation *op = sources[i].getDefiningOp();
+    if (op && !isa<core::DimOp>(op))
+      sources.insert_range(op->getOperands());
+    if (op)
+      continue;
+    auto argument = cast<BlockArgument>(sources[i]);
+    if (!isa<func::FuncOp>(argument.getOwner()->getParentOp()) ||
+        !facts.lookup(inputs[argument.getArgNumber()]).isShape)
+      return false;
+    carried.insert(inputs[argument.getArgNumber()]);
+  }
+  return carried.size() > before;
+}
+
+std::optional<Cluster> Cluster::convert(ArrayRef<Operation *> ops,
+                                        const Facts &facts) {
+  Cluster cluster(ops, facts);
+  auto isNumbers = [&](Value value) { return bool(facts.lookup(value).type); };
+  if (!llvm::all_of(cluster.inputs, isNumbers) ||
+      !llvm::all_of(cluster.outputs, isNumbers))
+    return std::nullopt;
+  MLIRContext *context = ops[0]->getContext();
+  // What cannot be lowered stays in TensorFlow, which may well run it.
+  ScopedDiagnosticHandler silence(context, [](Diagnostic &) {});
+  while (true) {
+    OwningOpRef<ModuleOp> module = cluster.outline(facts);
+    auto function = cast<func::FuncOp>(module->getBody()->front());
+    SymbolTable symbols(*module);
+    Lowering lowering(function, symbols, Lowering::Mode::Strict);
+    if (!lowering.succeeded())
+      return std::nullopt;
+    function.getBody().takeBody(lowering.takeBody());
+    eraseUnused(*module);
+    if (function.walk([](plan::CallOp) { return WalkResult::interrupt(); })
+            .wasInterrupted())
+      return std::nullopt;
+    try {
+      StableHlo converted =
+          Converter(context, {.returnsStatus = true}, /*isForTensorFlow=*/true)
+              .convert(function);
+      (*converted.module)->removeAttr("dv.checks");
+      llvm::raw_string_ostream stream(cluster.text);
+      converted.module->print(stream, OpPrintingFlags().assumeVerified());
+      llvm::append_range(cluster.resultTypes,
+                         function.front().back().getOperandTypes());
+      cluster.checks = std::move(converted.checks);
+      return cluster;
+    } catch (const DependsOnData &refusal) {
+      if (!cluster.carryInputsOf(refusal.culprit, facts))
+        return std::nullopt;
+    } catch (const rt::Error &) {
+      return std::nullopt;
+    }
+  }
+}
+
+static Value makeCarrier(const Nodes &n, Value integers) {
+  Value extents = n.apply("Reshape", {integers, n.vector(-1)});
+  extents = n.apply("AddV2",
+                    {n.apply("Minimum", {extents, n.scalar(kLargestCarried)}),
+                     n.scalar(kCarryOffset)});
+  return n.apply("Fill", {n.apply("ConcatV2",
+                                  {n.vector(int64_t{0}), extents, n.scalar(0)}),
+                          n.scalar(0)});
+}
+
+/// Raises the error of the check that failed, as TensorFlow's own op would.
+static void assertPassed(const Nodes &n, Value status,
+                         std::vector<std::string> checks) {
+  checks.insert(checks.begin(), "");
+  Value messages = ConstantOp::create(
+      n.builder, n.loc,
+      toAttribute(n.builder.getContext(),
+                  rt::Tensor::fromStrings({std::ssize(checks)}, checks)));
+  Value message = n.apply("GatherV2", {messages, status, n.scalar(0)},
+                          getElement(messages));
+  Value passed = n.apply("Equal", {status, n.scalar(0)}, n.builder.getI1Type());
+  graph::NodeOp::create(n.builder, n.loc, TypeRange(), "Assert",
+                        {passed, message}, n.builder.getDictionaryAttr({}),
+                        ArrayAttr());
+}
+
+void Cluster::replace(Facts &facts) const {
+  // The newest version that TensorFlow 2.15 and all later releases read.
+  constexpr int64_t kVersion = 9;
+  OpBuilder builder(ops[0]->getContext());
+  builder.setInsertionPointAfter(ops.back());
+  Location loc = NameLoc::get(builder.getStringAttr("XlaCallModule"));
+  Values operands;
+  for (Value input : inputs)
+    operands.push_back(
+        carried.contains(input)
+            ? makeCarrier(
+                  {builder, loc, facts.lookup(input).type.getElementType()},
+                  input)
+            : input);
+  SmallVector<Type> types = resultTypes;
+  types.push_back(RankedTensorType::get({}, builder.getI32Type()));
+  SmallVector<Attribute> shapes;
+  for (Type type : types)
+    shapes.push_back(graph::ShapeAttr::get(
+        builder.getContext(), /*ranked=*/true,
+        llvm::map_to_vector(
+            cast<ShapedType>(type).getShape(),
+            [](int64_t extent) { return std::max<int64_t>(extent, -1); })));
+  // The module suits any platform, but the op must name one.
+  DictionaryAttr options = builder.getDictionaryAttr(
+      {{"version", builder.getI64IntegerAttr(kVersion)},
+       {"module", builder.getStringAttr(text)},
+       {"Sout", builder.getArrayAttr(shapes)},
+       {"platforms", builder.getStrArrayAttr({"CPU"})},
+       {"disabled_checks", builder.getStrArrayAttr({"platform"})}});
+  auto node = graph::NodeOp::create(builder, loc, types, "XlaCallModule",
+                                    operands, options, ArrayAttr());
+  if (!checks.empty())
+    assertPassed({builder, loc, builder.getI32Type()}, node.getResults().back(),
+                 checks);
+  for (auto [output, result] : llvm::zip(outputs, node.getResults())) {
+    Value old = output, value = graph::castTo(builder, result, old.getType());
+    Fact fact = facts.lookup(old);
+    facts[value] = fact;
+    old.replaceAllUsesWith(value);
+  }
+}
