@@ -87,6 +87,10 @@ using Builtin = void (*)(Call &);
 /// `core.dot`, `StringLower` and so on; null if there is none.
 Builtin findBuiltin(std::string_view name);
 
+/// Whether each element of a host op's result depends only on the element in
+/// the same place of its one tensor input that is not a constant.
+bool isElementwise(std::string_view builtin);
+
 /// Makes the resource that the TensorFlow op `kind` would.
 Tensor createTable(std::string_view kind, const Attributes &attributes);
 

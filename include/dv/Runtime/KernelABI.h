@@ -1,10 +1,10 @@
 // What the runtime and generated code agree on.
 //
 // A kernel's arguments are 64-bit words: for each input its address and then
-// its extents; each index operand; the result's address and extents. After
-// them comes the address of a 32-bit status, to which a kernel writes a nonzero
-// code if it meets a bad index or divisor. On CUDA each word is one parameter,
-// and each tensor starts at a multiple of 16 bytes.
+// its extents; each index operand; for each result its address and then its
+// extents. After them comes the address of a 32-bit status, to which a kernel
+// writes a nonzero code if it meets a bad index or divisor. On CUDA each word
+// is one parameter, and each tensor starts at a multiple of 16 bytes.
 
 #ifndef DV_RUNTIME_KERNELABI_H
 #define DV_RUNTIME_KERNELABI_H
@@ -14,7 +14,7 @@
 
 namespace dv::rt {
 
-/// Does share number `task` of `tasks` equal shares of a kernel's work.
+/// Does part number `task` of a kernel's work, split into `tasks` equal parts.
 using CpuKernel = void (*)(const uint64_t *arguments, int32_t *status,
                            int64_t task, int64_t tasks);
 

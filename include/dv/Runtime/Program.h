@@ -21,17 +21,22 @@ enum class Opcode : uint8_t {
   Extent,   ///< The ExtentFn `immediate` of two indices.
   Dim,      ///< A tensor's extent along the axis `immediate`.
   Extract,  ///< A tensor's element number `immediate`, as an index.
-  Require,  ///< Fails with `text` if the first index is 0; others fill its {}.
+  Require,  ///< Fails with `message` if the first index is 0; others fill {}.
   Move,     ///< The operands themselves.
   Load,     ///< The value of `Program::globals[immediate]`, on the host.
   Store,    ///< Sets that value.
-  Call,     ///< The builtin named `text`.
-  Launch,   ///< `Program::kernels[immediate]`, made of the nodes in `text`.
+  Call,     ///< The builtin named `builtin`.
+  Launch,   ///< The kernel `Program::kernels[immediate]`.
   Upload,   ///< A copy on the device.
   Download, ///< A copy on the host.
   If,       ///< The first block if the index is nonzero, or else the second.
   While,    ///< The two blocks in turn, as in `scf.while`.
-  LoadOnDevice, ///< As Load. Either moves the variable itself if need be.
+  LoadOnDevice, ///< As Load, but in the device's memory.
+  /// The library routine `builtin`, or if the library is missing or declines, a
+  /// Launch of `immediate`. The only routine is "matmul", with the integer
+  /// attributes `lhs` and `rhs` (positions in `tensors`), `transpose_lhs` and
+  /// `transpose_rhs`.
+  LibraryCall,
 };
 
 /// Each register holds one tensor or one index.
@@ -51,13 +56,22 @@ struct Instruction {
   Opcode opcode = Opcode::Move;
   /// The TensorFlow node to blame for a failure.
   std::string node;
-  std::string text;
+  /// What a Call or a LibraryCall calls.
+  std::string builtin;
+  /// What a Require says.
+  std::string message;
+  /// The TensorFlow nodes that a Launch or a LibraryCall was made of.
+  std::string nodes;
   int64_t immediate = 0;
   Attributes attributes;
   /// The operands, by kind. Move and While keep all of theirs in `tensors`.
   Registers tensors, indices;
+  /// Those of a launch all have one shape. Its `indices` end with the dynamic
+  /// extents of that shape, once.
   Registers results;
   std::vector<TensorType> resultTypes;
+  /// Empty, or for each result of a launch its arena slot, or -1 for none.
+  std::vector<int32_t> slots;
   /// The registers that nothing reads after this.
   Registers releases;
   /// What a kernel's status codes mean, from code 1 up.
@@ -70,21 +84,44 @@ struct Port {
   TensorType type;
   /// An input's value when a request leaves it out, if it has one.
   std::optional<Tensor> defaultValue;
+  /// The tensor's name in the original signature, such as "x:0".
+  std::string tensorName;
+  /// The shape in the original signature; none if its rank was unknown.
+  std::optional<Shape> declaredShape;
 };
 
 struct Function {
   std::string name;
   std::vector<Port> inputs, outputs;
   uint32_t registerCount = 0;
+  /// Every number in an instruction's `slots` is below this.
+  uint32_t slotCount = 0;
+  /// What `rt::writesState` says. Calls that do not write run concurrently.
+  bool writesState = false;
+  /// Row i of every output depends only on row i of the inputs, so requests may
+  /// be concatenated into one batch.
+  bool hasIndependentRows = false;
+  /// The signature's method name, such as "tensorflow/serving/predict".
+  std::string method;
   Block body;
   /// Why an entry could not be compiled, in which case it has only its name.
   /// No file holds such an entry.
   std::string problem;
 };
 
-/// A variable, a table, or an asset file as one string.
 struct Global {
+  /// The numbers are stored in files.
+  enum class Kind : uint8_t {
+    Variable,
+    Scratch, ///< A variable that is private to a call, which sets it first.
+    Table,
+    Asset, ///< A file's bytes, as one string.
+  };
+
   std::string name;
+  Kind kind = Kind::Variable;
+  /// A variable's declared type, if its rank is known.
+  std::optional<TensorType> type;
   /// A variable's place in `Program::constants`; -1 if it starts unset.
   int64_t initial = -1;
   /// The op that makes a table; empty for a variable.
@@ -100,22 +137,27 @@ struct Grid {
   int64_t rows = 1, columns = 0;
 };
 
-/// A kernel that only multiplies two of its inputs, which cuBLAS can do too.
-struct PlainProduct {
-  bool isPresent() const { return lhs >= 0; }
-
-  int32_t lhs = -1, rhs = -1;
-  uint8_t isLhsTransposed = 0, isRhsTransposed = 0;
+/// One compiled form of a kernel, for the extents that its guard admits.
+struct KernelVariant {
+  std::string symbol;
+  Grid grid;
+  /// Positions among the ABI's argument words. The guard holds if there are
+  /// none, or if their saturating product is at most `guardLimit`.
+  std::vector<uint32_t> guardWords;
+  int64_t guardLimit = 0;
 };
 
 struct Kernel {
-  std::string symbol;
+  std::string name;
   /// Roughly the operations per result element, to decide on threads.
   int64_t cost = 1;
-  /// The multiply-adds of its product per result element; 0 if they vary.
-  int64_t depth = 0;
-  Grid grid;
-  PlainProduct product;
+  /// Of its matmul or convolution, per result element; 0 if they vary.
+  int64_t multiplyAdds = 0;
+  /// The input that the single result starts as, or -1. The kernel then writes
+  /// only a part of the result, and never reads through that input's pointer.
+  int32_t destination = -1;
+  /// A launch takes the first whose guard holds.
+  std::vector<KernelVariant> variants;
 };
 
 /// Native code for every kernel: a shared object, a cubin or PTX.
@@ -132,11 +174,16 @@ struct Program {
   std::vector<Tensor> constants;
   std::vector<Global> globals;
   std::vector<Kernel> kernels;
+  /// In order of preference: a device takes the first that it can run.
   std::vector<Image> images;
   /// Run once, in order, when an instance is made.
   std::vector<Function> initializers;
   std::vector<Function> entries;
 };
+
+/// Whether a call of `function` may change a variable that is not scratch, a
+/// table, or a seeded random stream. `program.globals` must be complete.
+bool writesState(const Program &program, const Function &function);
 
 /// Hands the bytes of a .dvm file to `write`, in pieces.
 void writeProgram(const Program &program,
