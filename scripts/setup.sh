@@ -7,7 +7,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build_packages=(cmake ninja-build ccache clang-22 lld-22 llvm-22-dev llvm-22-tools
   libmlir-22-dev mlir-22-tools liblld-22-dev libprotobuf-dev protobuf-compiler libleveldb-dev
   libre2-dev libicu-dev libfarmhash-dev libhighwayhash-dev libeigen3-dev libjpeg-dev libpng-dev
-  libzstd-dev zlib1g-dev libgtest-dev libgmock-dev libclang-rt-22-dev patchelf)
+  libflatbuffers-dev flatbuffers-compiler libprotozero-dev libzstd-dev zlib1g-dev libgtest-dev
+  libgmock-dev libclang-rt-22-dev patchelf)
 
 say() { printf 'dv setup: %s\n' "$*" >&2; }
 

@@ -2,6 +2,7 @@
 
 #include "Answers.h"
 #include "Timing.h"
+#include "dv/Simulator/Simulator.h"
 
 #include <cstdio>
 #include <fstream>
@@ -65,6 +66,7 @@ static bool writeBlank(const char *from, const char *to) {
 }
 
 int main(int argc, char **argv) try {
+  cuda::enableSimulator();
   if (argc == 4 && argv[1] == std::string_view("--blank"))
     return writeBlank(argv[2], argv[3]) ? 0 : 1;
   if (argc == 3 && argv[1] == std::string_view("--profile"))

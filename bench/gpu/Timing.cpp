@@ -2,7 +2,7 @@
 
 #include "Timing.h"
 
-#include "Cuda/Context.h"
+#include "Cuda/Stream.h"
 #include "dv/Runtime/Measure.h"
 
 #include <algorithm>
@@ -36,20 +36,17 @@ double measureCopyBandwidth(Target target) {
   using Clock = std::chrono::steady_clock;
   constexpr int kRuns = 20;
   bool isReal = target == Target::Cuda;
-  auto context = cuda::Context::open(
-      isReal ? cuda::getSystemDriver() : cuda::getSimulatedDriver(), 0);
-  Tensor from = context->upload(
-             Tensor::zeros(DType::U8, {isReal ? 1 << 28 : 1 << 16})),
-         to = context->allocate(DType::U8, from.getShape());
+  auto stream = std::make_shared<cuda::PooledStream>(
+      std::make_shared<cuda::Gpu>(cuda::getDriver(target), 0));
+  Tensor zeros = Tensor::zeros(DType::U8, {isReal ? 1 << 28 : 1 << 16});
+  Tensor from(DType::U8, zeros.getShape(), stream->upload(zeros)),
+      to(DType::U8, zeros.getShape(), stream->allocate(zeros.getByteSize()));
   // One at a time, as the kernels are timed.
   std::vector<double> times;
-  for (context->wait(); times.size() < kRuns;) {
+  for (stream->wait(); times.size() < kRuns;) {
     auto start = Clock::now();
-    context->check(context->enter()->copyOnDevice(
-                       cuda::getAddress(to), cuda::getAddress(from),
-                       from.getByteSize(), context->useStream()),
-                   "copying");
-    context->wait();
+    stream->copy(from, to);
+    stream->wait();
     times.push_back(
         std::chrono::duration<double>(Clock::now() - start).count());
   }

@@ -25,6 +25,8 @@ static std::shared_ptr<Budget> &getCurrent() {
   return current;
 }
 
+size_t Budget::getCurrentLimit() { return getCurrent()->limit; }
+
 Budget::Scope::Scope(std::shared_ptr<Budget> budget) : outer(getCurrent()) {
   if (budget)
     getCurrent() = std::move(budget);

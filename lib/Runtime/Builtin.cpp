@@ -73,15 +73,31 @@ Tensor Call::reuseInput() {
   return results.emplace_back(mayOverwrite ? input(0) : input(0).clone());
 }
 
-Builtin dv::rt::findBuiltin(std::string_view name) {
+NodeState &Call::getNodeState() const {
+  if (!nodeState)
+    fail("the op keeps state, so it runs only in a loaded model");
+  return *nodeState;
+}
+
+const BuiltinInfo *BuiltinTable::find(std::string_view name) {
   static const BuiltinTable table = [] {
     BuiltinTable all;
 #define DV_FAMILY(NAME) add##NAME##Builtins(all);
 #include "Families.def"
     return all;
   }();
-  auto found = table.find(name);
-  return found == table.end() ? nullptr : found->second;
+  auto found = table.builtins.find(name);
+  return found == table.builtins.end() ? nullptr : &found->second;
+}
+
+Builtin dv::rt::findBuiltin(std::string_view name) {
+  const BuiltinInfo *info = BuiltinTable::find(name);
+  return info ? info->run : nullptr;
+}
+
+bool dv::rt::isElementwise(std::string_view builtin) {
+  const BuiltinInfo *info = BuiltinTable::find(builtin);
+  return info && info->isElementwise;
 }
 
 int64_t dv::rt::applyExtentFn(ExtentFn fn, int64_t a, int64_t b) {

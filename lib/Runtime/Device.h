@@ -7,22 +7,52 @@
 
 namespace dv::rt {
 
-class Device {
+struct KernelLaunch {
+  const Instruction &instruction;
+  /// A position in the kernel's variants.
+  size_t variant;
+  /// As the kernel ABI lays them out.
+  std::span<uint64_t> arguments;
+  /// The first result, which is not empty.
+  const Tensor &result;
+};
+
+struct MatmulOperands {
+  const Tensor &lhs, &rhs, &result;
+  bool transposeLhs, transposeRhs;
+};
+
+/// Does one call's work on a device, in order. One thread uses it at a time.
+class Queue {
 public:
-  virtual ~Device() = default;
+  virtual ~Queue() = default;
 
-  virtual Tensor allocate(DType dtype, Shape shape) = 0;
-  /// These start a copy, unless the tensor is already there.
-  virtual Tensor upload(const Tensor &tensor) { return tensor; }
-  virtual Tensor download(const Tensor &tensor) { return tensor; }
+  virtual void beginCall() {}
+  virtual void endCall() {}
 
-  /// Starts the kernel of a Launch instruction. `arguments` follow the kernel
-  /// ABI, and the result is not empty.
-  virtual void launch(const Instruction &instruction,
-                      std::span<uint64_t> arguments, const Tensor &result) = 0;
+  virtual std::shared_ptr<Buffer> allocate(size_t bytes) = 0;
+  /// Says that a buffer now holds a new tensor of `bytes`, with no contents.
+  virtual void reuse(const Buffer &buffer, size_t bytes) {}
+  virtual void copy(const Tensor &from, const Tensor &to) = 0;
+  /// These start a copy of the elements, unless they are already there.
+  virtual std::shared_ptr<Buffer> upload(const Tensor &tensor) {
+    return tensor.getBuffer();
+  }
+  virtual std::shared_ptr<Buffer> download(const Tensor &tensor) {
+    return tensor.getBuffer();
+  }
 
-  /// A finished output, in memory that the caller may keep for good.
-  virtual Tensor handOver(const Tensor &tensor) { return tensor; }
+  virtual void launch(const KernelLaunch &launch) = 0;
+  /// Returns false if there is no library for it, or the library declines.
+  virtual bool multiply(const MatmulOperands &operands) { return false; }
+
+  /// The elements of a finished output, in memory that may be kept for good.
+  virtual std::shared_ptr<Buffer> handOver(const Tensor &tensor) {
+    return tensor.getBuffer();
+  }
+
+  /// Waits until other queues may use what this one has written.
+  virtual void synchronize() {}
 
   // Each of these throws the first fault that it comes to know of.
 
@@ -32,7 +62,15 @@ public:
   virtual void checkFaults() {}
   /// Waits for everything.
   virtual void finish() {}
+};
 
+/// A program's code and weights, loaded. Any number of threads may use it.
+class Device {
+public:
+  virtual ~Device() = default;
+
+  /// The queue must not outlive the device.
+  virtual std::unique_ptr<Queue> createQueue() = 0;
   virtual std::optional<DeviceCounts> getCounts() const { return std::nullopt; }
 };
 

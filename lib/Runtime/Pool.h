@@ -3,10 +3,10 @@
 #ifndef DV_LIB_RUNTIME_POOL_H
 #define DV_LIB_RUNTIME_POOL_H
 
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <mutex>
-#include <unordered_map>
 #include <vector>
 
 namespace dv::rt {
@@ -15,57 +15,71 @@ namespace dv::rt {
 /// it is the likeliest to be in a cache.
 class Pool {
 public:
-  explicit Pool(size_t maxHeldBytes = size_t{1} << 30)
-      : maxHeldBytes(maxHeldBytes) {}
-  /// Four classes to each power of two waste at most a quarter.
+  struct Block {
+    void *data;
+    size_t size;
+  };
+
+  explicit Pool(size_t maxHeldBytes) : maxHeldBytes(maxHeldBytes) {}
+
+  /// The size of a class. Four to each power of two waste at most a quarter.
   static size_t roundUp(size_t bytes) {
-    size_t step = bytes < 256 ? 64 : std::bit_floor(bytes) / 4;
+    size_t step = getStep(bytes);
     return bytes == 0 ? step : (bytes + step - 1) / step * step;
   }
 
   /// A free block of the class `size`, or null.
   void *take(size_t size) {
     std::lock_guard lock(mutex);
-    std::vector<void *> &blocks = free[size];
+    std::vector<Block> &blocks = getClass(size);
     if (blocks.empty())
       return nullptr;
-    void *block = blocks.back();
+    void *data = blocks.back().data;
     blocks.pop_back();
     heldBytes -= size;
-    return block;
+    return data;
   }
 
   /// Returns false if the pool is full and the caller must free the block.
-  bool keep(void *block, size_t size) {
+  bool keep(void *data, size_t size) noexcept {
     std::lock_guard lock(mutex);
     if (size > maxHeldBytes - heldBytes)
       return false;
-    free[size].push_back(block);
+    try {
+      getClass(size).push_back({data, size});
+    } catch (const std::bad_alloc &) {
+      return false;
+    }
     heldBytes += size;
     return true;
   }
 
   /// Hands every block to the caller.
-  std::vector<void *> drain() {
+  std::vector<Block> drain() {
     std::lock_guard lock(mutex);
-    std::vector<void *> all;
-    for (auto &[size, blocks] : free)
+    std::vector<Block> all;
+    for (const std::vector<Block> &blocks : classes)
       all.insert(all.end(), blocks.begin(), blocks.end());
-    free.clear();
+    classes = {};
     heldBytes = 0;
     return all;
   }
 
-  size_t getHeldBytes() {
-    std::lock_guard lock(mutex);
-    return heldBytes;
+private:
+  static constexpr size_t kClassesPerPower = 4, kLeastStep = 64;
+
+  static size_t getStep(size_t bytes) {
+    return std::max(std::bit_floor(bytes) / kClassesPerPower, kLeastStep);
+  }
+  std::vector<Block> &getClass(size_t size) {
+    int stepBits = std::countr_zero(getStep(size));
+    return classes[stepBits * kClassesPerPower + (size >> stepBits)];
   }
 
-private:
   size_t maxHeldBytes;
 
   std::mutex mutex;
-  std::unordered_map<size_t, std::vector<void *>> free;
+  std::array<std::vector<Block>, 64 * kClassesPerPower> classes;
   size_t heldBytes = 0;
 };
 

@@ -1,6 +1,6 @@
 // Native code loaded from memory.
 
-#include "SharedObject.h"
+#include "dv/Runtime/SharedObject.h"
 
 #include "dv/Runtime/Error.h"
 

@@ -3,14 +3,12 @@
 #include "dv/Runtime/Tensor.h"
 
 #include "Numeric.h"
-#include "Pool.h"
+#include "HostMemory.h"
 #include "TextCharge.h"
 #include "dv/Runtime/Budget.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
-#include <sys/mman.h>
 
 using namespace dv::rt;
 
@@ -44,43 +42,6 @@ DTypeInfo getInfo(DType dtype) {
   }
   return {};
 }
-
-class HeapBuffer final : public Buffer {
-public:
-  explicit HeapBuffer(size_t bytes)
-      : size(Pool::roundUp(bytes)), charge(bytes) {
-    data = getPool().take(size);
-    if (!data)
-      data = allocate(size);
-    if (!data)
-      fail("out of memory for a tensor of ", bytes, " bytes");
-  }
-  ~HeapBuffer() override {
-    if (!getPool().keep(data, size))
-      std::free(data);
-  }
-
-private:
-  /// Large tensors get huge pages, which saves most misses of the TLB.
-  static void *allocate(size_t size) {
-    constexpr size_t kLine = 64, kHugePage = 2 << 20;
-    void *block = nullptr;
-    if (posix_memalign(&block, size < kHugePage ? kLine : kHugePage, size) != 0)
-      return nullptr;
-    if (size >= kHugePage)
-      madvise(block, size, MADV_HUGEPAGE);
-    return block;
-  }
-
-  static Pool &getPool() {
-    // Never destroyed, since a static tensor may outlive it.
-    static auto *pool = new Pool;
-    return *pool;
-  }
-
-  size_t size;
-  Budget::Charge charge;
-};
 
 template <typename T>
 struct ObjectBuffer final : Buffer {
@@ -175,6 +136,15 @@ Tensor::Tensor(DType dtype, Shape shape, std::shared_ptr<Buffer> buffer)
     : dtype(dtype), shape(std::move(shape)), count(countElements(this->shape)),
       buffer(std::move(buffer)) {}
 
+void Tensor::assign(DType newDType, std::span<const int64_t> newShape,
+                    std::shared_ptr<Buffer> newBuffer) {
+  int64_t newCount = countElements(newShape);
+  shape.assign(newShape.begin(), newShape.end());
+  dtype = newDType;
+  count = newCount;
+  buffer = std::move(newBuffer);
+}
+
 Tensor Tensor::allocate(DType dtype, Shape shape) {
   int64_t count = countElements(shape);
   if (dtype == DType::String)
@@ -186,7 +156,7 @@ Tensor Tensor::allocate(DType dtype, Shape shape) {
   if (getWidth(dtype) == 0)
     fail("cannot compute with tensors of type ", getName(dtype));
   return {dtype, std::move(shape),
-          std::make_shared<HeapBuffer>(count * getWidth(dtype))};
+          allocateOnHost(count * getWidth(dtype))};
 }
 
 Tensor Tensor::zeros(DType dtype, Shape shape) {
@@ -197,7 +167,7 @@ Tensor Tensor::zeros(DType dtype, Shape shape) {
 
 Tensor Tensor::borrow(DType dtype, Shape shape, const void *data,
                       std::shared_ptr<const void> owner) {
-  auto buffer = std::make_shared<BorrowedBuffer>();
+  auto buffer = makePooled<BorrowedBuffer>();
   buffer->data = const_cast<void *>(data);
   buffer->writable = false;
   buffer->owner = std::move(owner);

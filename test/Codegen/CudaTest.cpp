@@ -2,7 +2,7 @@
 // faults planted in their kernels.
 
 #include "Cuda/Simulation.h"
-#include "Cuda/Simulator/Gpu.h"
+#include "Simulator/Gpu.h"
 #include "dv/Pipelines/Compile.h"
 #include "dv/Runtime/Instance.h"
 

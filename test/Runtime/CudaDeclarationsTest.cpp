@@ -1,6 +1,6 @@
 // Holds dv's declarations against NVIDIA's headers, at compile time.
 
-#include "Cuda/Driver.h"
+#include "dv/Runtime/CudaDriver.h"
 
 #if __has_include(<cuda.h>) && __has_include(<cublas_api.h>)
 #include <cublas_v2.h>

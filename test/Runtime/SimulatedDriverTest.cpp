@@ -1,7 +1,7 @@
 // Plants each fault that the simulated driver claims to catch.
 
-#include "Cuda/Simulator/Gpu.h"
-#include "Cuda/Simulator/Threads.h"
+#include "Simulator/Gpu.h"
+#include "Simulator/Threads.h"
 
 #include <bit>
 #include <cmath>

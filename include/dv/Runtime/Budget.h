@@ -14,6 +14,9 @@ class Budget {
 public:
   explicit Budget(size_t limit) : limit(limit) {}
 
+  /// Of the budget that pays for this thread.
+  static size_t getCurrentLimit();
+
   /// Makes `budget` pay for what this thread allocates, unless it is null. The
   /// default is one for the process, with half of the machine's memory.
   class Scope {

@@ -19,6 +19,8 @@ using Attribute = std::variant<int64_t, double, std::string,
                                std::vector<int64_t>, std::vector<std::string>>;
 using Attributes = std::map<std::string, Attribute, std::less<>>;
 
+struct NodeState;
+
 /// One call of a builtin.
 struct Call {
   const Attributes &attributes;
@@ -30,8 +32,13 @@ struct Call {
   /// Nothing else will look at the first input's elements.
   bool mayOverwrite = false;
   /// Kept between calls of one instruction, for a compiled pattern or the like.
+  /// Each context has its own, so it must not change any answer.
   std::any *cache = nullptr;
   std::vector<Tensor> results;
+  NodeState *nodeState = nullptr;
+
+  /// Fails outside a loaded model, such as while folding.
+  NodeState &getNodeState() const;
 
   template <typename T>
   T get(std::string_view name, std::optional<T> fallback = {}) const {

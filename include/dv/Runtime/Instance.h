@@ -1,9 +1,12 @@
-// A loaded model with its state.
+// A loaded model with its state. docs/runtime.md describes its parts.
 
 #ifndef DV_RUNTIME_INSTANCE_H
 #define DV_RUNTIME_INSTANCE_H
 
 #include "dv/Runtime/Program.h"
+
+#include <chrono>
+#include <stop_token>
 
 namespace dv::rt {
 
@@ -18,7 +21,7 @@ struct StepTime {
   std::string nodes;
   int64_t calls = 0;
   double seconds = 0;
-  /// Of its products and convolutions.
+  /// Of its matmuls and convolutions.
   double flops = 0;
 };
 
@@ -46,7 +49,31 @@ struct Resources {
   double timeoutSeconds = 600;
 };
 
-class Interpreter;
+/// What may end one call early. Both are checked while the call waits for the
+/// state and between its steps. Once it has written state only its loops check,
+/// so that an update is not left half done.
+struct CallOptions {
+  using Clock = std::chrono::steady_clock;
+
+  /// Sets the deadline to so many seconds from now.
+  void setTimeout(double seconds);
+
+  Clock::time_point deadline = Clock::time_point::max();
+  std::stop_token cancellation;
+};
+
+/// The failure of a call that its CallOptions ended.
+class Interrupted : public Error {
+public:
+  enum class Cause : uint8_t { Deadline, Cancellation };
+  explicit Interrupted(Cause cause);
+
+  Cause cause;
+};
+
+/// Fails unless `Instance::saveState` may write to `folder`, which must be
+/// missing, empty, or a saved state.
+void checkStateFolder(const std::string &folder);
 
 /// One for CUDA must be destroyed before `main` returns, as the driver
 /// requires.
@@ -54,7 +81,7 @@ class Instance {
 public:
   /// Loads the code and the weights, sets the variables and fills the tables.
   explicit Instance(Program program, Resources resources = {});
-  /// Shares the variables, the tables and the GPU of `sibling`, which was
+  /// Shares the state and the GPU of `sibling`, which was
   /// compiled from the same model.
   Instance(Program program, Instance &sibling, Resources resources = {});
   ~Instance();
@@ -66,10 +93,23 @@ public:
     return findEntry(getEntries(), name);
   }
 
-  /// Runs an entry on inputs in the order of its ports. Calls from several
-  /// threads take turns. After a failure the instance is still usable, unless
-  /// the failure says that the GPU is lost.
-  std::vector<Tensor> run(const Function &entry, std::vector<Tensor> inputs);
+  /// Runs an entry on inputs in the order of its ports. Any number of threads
+  /// may call: those whose entry writes state run alone, and the others run at
+  /// the same time. After a failure the instance is still usable, unless the
+  /// failure says that the GPU is lost.
+  std::vector<Tensor> run(const Function &entry, std::vector<Tensor> inputs,
+                          const CallOptions &options = {});
+  /// The same, reusing `outputs`, so that a numeric model allocates nothing for
+  /// shapes that it has seen. Variables and outputs may share the elements of
+  /// an input that is not borrowed, so those must not be changed afterwards.
+  void run(const Function &entry, std::span<const Tensor> inputs,
+           std::vector<Tensor> &outputs, const CallOptions &options = {});
+
+  /// Writes the variables, the mutable tables and the seeded random streams as
+  /// a TensorFlow checkpoint, which appears whole or not at all.
+  void saveState(const std::string &folder);
+  /// Replaces all of them, or fails and changes nothing.
+  void loadState(const std::string &folder);
 
   /// Runs an entry `runs` times, and gives its steps with the slowest first.
   /// The time between steps counts as one named "interpreter".
@@ -81,7 +121,8 @@ public:
   std::optional<DeviceCounts> getDeviceCounts() const;
 
 private:
-  std::unique_ptr<Interpreter> interpreter;
+  class Impl;
+  std::unique_ptr<Impl> impl;
 };
 
 } // namespace dv::rt

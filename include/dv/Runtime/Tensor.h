@@ -70,6 +70,8 @@ struct Buffer {
   bool writable = true;
   /// `data` is a CUDA address, which the host must not follow.
   bool onDevice = false;
+  /// The arena slot that it was made for, which may since have let it go.
+  int32_t slot = -1;
 };
 
 struct Variant;
@@ -112,9 +114,22 @@ public:
   std::span<Variant> variants() const;
   std::vector<int64_t> toIntegers() const;
 
-  /// Lets go of the elements. The shape's memory stays for the next value.
+  // These, like a copy assignment, keep the memory of the shape. A tensor that
+  // is set again and again therefore allocates nothing.
+
+  /// Lets go of the elements.
   void release() { buffer.reset(); }
-  Shape takeShape() && { return std::move(shape); }
+  void assign(DType newDType, std::span<const int64_t> newShape,
+              std::shared_ptr<Buffer> newBuffer);
+  /// Takes the type and the shape of `like`, which may be this tensor.
+  void assign(const Tensor &like, std::shared_ptr<Buffer> newBuffer) {
+    shape = like.shape;
+    dtype = like.dtype;
+    count = like.count;
+    buffer = std::move(newBuffer);
+  }
+  /// Leaves `other` released.
+  void takeFrom(Tensor &other) { assign(other, std::move(other.buffer)); }
 
   Tensor reshape(Shape newShape) const;
   Tensor clone() const;

@@ -1,6 +1,6 @@
 // Loads NVIDIA's libraries when a CUDA model first needs them.
 
-#include "Cuda/Driver.h"
+#include "dv/Runtime/CudaDriver.h"
 #include "dv/Runtime/Error.h"
 
 #include <dlfcn.h>

@@ -65,4 +65,5 @@ void dv::rt::addElementwiseBuiltins(BuiltinTable &table) {
   table["core.map"] = evaluateMap;
   table["core.iota"] = evaluateIota;
   table["core.pack"] = evaluatePack;
+  table["core.pack"].isPack = true;
 }

@@ -95,4 +95,5 @@ void dv::rt::addMovementBuiltins(BuiltinTable &table) {
   table["core.pad"] = evaluatePad;
   table["core.concat"] = evaluateConcat;
   table["core.unpanel"] = evaluateUnpanel;
+  table["core.reshape"].isReshape = true;
 }

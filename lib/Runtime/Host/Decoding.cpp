@@ -128,4 +128,5 @@ void dv::rt::addDecodingBuiltins(BuiltinTable &table) {
   };
   table["DecodeRaw"] = decodeRaw;
   table["StringToNumber"] = parseNumbers;
+  table["StringToNumber"].isElementwise = true;
 }

@@ -169,7 +169,9 @@ static void write(const std::string &text) {
 static void printAndPass(Call &call) {
   call.results = {call.input(0)};
   auto limit = call.get<int64_t>("first_n", -1);
-  if (limit < 0 || call.remember([] { return int64_t{0}; })++ < limit)
+  NodeState &state = call.getNodeState();
+  std::lock_guard lock(state.mutex);
+  if (limit < 0 || std::cmp_less(state.position++, limit))
     write(call.get<std::string>("message", "") + summarize(call) + "\n");
 }
 
@@ -184,4 +186,6 @@ void dv::rt::addFormattingBuiltins(BuiltinTable &table) {
     write(call.text(0) + call.get<std::string>("end", "\n"));
   };
   table["StringFormat"] = format;
+  table["AsString"].isElementwise = true;
+  table["Print"].keepsNodeState = true;
 }

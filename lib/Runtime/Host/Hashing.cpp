@@ -93,4 +93,5 @@ void dv::rt::addHashingBuiltins(BuiltinTable &table) {
       return hashWithKey(key, text);
     });
   };
+  table.mark(&BuiltinInfo::isElementwise, {"StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong"});
 }

@@ -242,4 +242,9 @@ void dv::rt::addListBuiltins(BuiltinTable &table) {
   };
   table["TensorListSplit"] = split;
   table["TensorListStack"] = stack;
+  // So that a loop which fills a list does not wait for the GPU in each
+  // iteration. The list is the first input, and an item the last.
+  table["TensorListGetItem"].unreadInputs = 0b001;
+  table["TensorListPushBack"].unreadInputs = 0b011;
+  table["TensorListSetItem"].unreadInputs = 0b101;
 }

@@ -107,15 +107,20 @@ static void scrambleSeed(Call &call) {
 
 /// Takes a number of blocks from the node's own stream.
 static void reserve(Call &call) {
-  Stream &stream = call.remember([&] {
-    uint64_t key = call.get<int64_t>("seed", 0),
-             high = call.get<int64_t>("seed2", 0);
-    if (std::random_device device; key == 0 && high == 0)
-      for (uint64_t *word : {&key, &high})
-        *word = uint64_t{device()} << 32 | device();
-    return Stream(key, Wide{high} << 64);
-  });
-  std::exchange(stream, stream.skip(call.integer(0))).addResults(call);
+  uint64_t key = call.get<int64_t>("seed", 0),
+           high = call.get<int64_t>("seed2", 0), blocks = call.integer(0);
+  NodeState &state = call.getNodeState();
+  std::lock_guard lock(state.mutex);
+  if (key == 0 && high == 0) {
+    if (!state.drawnSeeds) {
+      std::random_device device;
+      auto draw = [&] { return uint64_t{device()} << 32 | device(); };
+      state.drawnSeeds = {draw(), draw()};
+    }
+    std::tie(key, high) = *state.drawnSeeds;
+  }
+  Stream(key, Wide{high} << 64).skip(state.position).addResults(call);
+  state.position += blocks;
 }
 
 /// Calls `draw` with the stream and a vector until that holds the result.
@@ -209,4 +214,6 @@ void dv::rt::addRandomBuiltins(BuiltinTable &table) {
   table["random.scramble"] = scrambleSeed;
   table["random.truncated"] = drawTruncated;
   table["random.uniform"] = drawUniform;
+  table["random.reserve"].keepsNodeState = true;
+  table["random.reserve"].isRandomStream = true;
 }

@@ -37,6 +37,7 @@ static void countBits(Call &call) {
 void dv::rt::addSpecialBuiltins(BuiltinTable &table) {
   // NOLINTBEGIN(bugprone-macro-parentheses): PARAMETERS has its own.
 #define DV_SPECIAL(NAME, PARAMETERS, VALUE)                                    \
+  table[NAME].isElementwise = true; \
   table[NAME] = [](Call &call) {                                               \
     mapReals(call, +[] PARAMETERS { return VALUE; });                          \
   }
@@ -58,4 +59,5 @@ void dv::rt::addSpecialBuiltins(BuiltinTable &table) {
              x == INFINITY && q > 1 ? 0 : math::zeta(x, q));
 #undef DV_SPECIAL
   table["PopulationCount"] = countBits;
+  table["PopulationCount"].isElementwise = true;
 }

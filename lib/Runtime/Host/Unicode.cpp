@@ -157,4 +157,6 @@ void dv::rt::addUnicodeBuiltins(BuiltinTable &table) {
   table["UnicodeEncode"] = encode;
   table["UnicodeScript"] = findScripts;
   table["UnicodeTranscode"] = transcode;
+  table["UnicodeScript"].isElementwise = true;
+  table["UnicodeTranscode"].isElementwise = true;
 }

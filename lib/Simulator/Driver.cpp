@@ -1,0 +1,420 @@
+// A strict stand-in for the CUDA driver, for tests on machines with no GPU.
+//
+// What the driver allows but dv has no use for is refused: the default stream,
+// pageable memory in a copy, and grids of more than one dimension.
+
+#include "Gpu.h"
+#include "Threads.h"
+#include "dv/Runtime/SharedObject.h"
+#include "dv/Runtime/Error.h"
+
+#include <algorithm>
+#include <cstring>
+#include <elf.h>
+#include <iostream>
+#include <list>
+#include <utility>
+
+using namespace dv::rt;
+using namespace dv::rt::cuda;
+using namespace dv::rt::cuda::sim;
+
+struct CUmod_st {
+  explicit CUmod_st(std::string_view image) : code(image) {}
+  SharedObject code;
+  std::list<CUfunc_st> functions;
+};
+
+namespace {
+
+struct Machine {
+  Machine() = default;
+  Machine(const Machine &) = delete;
+  Machine &operator=(const Machine &) = delete;
+  ~Machine() {
+    if (leaks.empty())
+      return;
+    std::cerr << "cuda-sim: " << leaks << '\n';
+    std::_Exit(EXIT_FAILURE + 2);
+  }
+
+  std::mutex mutex;
+  Hardware hardware;
+  bool started = false;
+  CUctx_st primaries[Hardware::kMaxDevices];
+  std::string leaks;
+};
+
+Machine &getMachine() {
+  static Machine machine;
+  return machine;
+}
+
+thread_local ContextHandle current = nullptr;
+thread_local std::vector<ContextHandle> earlier;
+
+/// Runs `body` as a call about one device.
+template <typename Body>
+Result onDevice(int device, Body body) {
+  std::lock_guard lock(getMutex());
+  if (!getMachine().started)
+    return kNotInitialized;
+  if (device < 0 || device >= getHardware().devices)
+    return kInvalidDevice;
+  return body(getMachine().primaries[device]);
+}
+
+/// Runs `body` as a call that needs a healthy current context.
+template <typename Body>
+Result inContext(Body body) {
+  std::lock_guard lock(getMutex());
+  if (!getMachine().started)
+    return kNotInitialized;
+  if (!getCurrent())
+    return kInvalidContext;
+  return current->memory.fault.empty() ? body(*current) : kIllegalAddress;
+}
+
+/// Adds the work that `prepare` gives to a stream; none means a bad argument.
+template <typename Prepare>
+Result enqueue(Stream stream, Prepare prepare) {
+  return inContext([&](CUctx_st &context) {
+    if (!context.streams.contains(stream))
+      return kInvalidHandle;
+    std::function<void()> work = prepare(context.memory);
+    if (!work)
+      return kInvalidValue;
+    stream->queue.push_back(std::move(work));
+    return kSuccess;
+  });
+}
+
+bool hasQueuedWork(const CUctx_st &context) {
+  return std::ranges::any_of(
+      context.streams, [](Stream stream) { return !stream->queue.empty(); });
+}
+
+Result init(unsigned flags) {
+  std::lock_guard lock(getMutex());
+  if (flags != 0)
+    return kInvalidValue;
+  getMachine().started = getHardware().devices > 0;
+  return getMachine().started ? kSuccess : kNoDevice;
+}
+
+Result getVersion(int *version) {
+  *version = getHardware().driverVersion;
+  return kSuccess;
+}
+
+Result getErrorString(Result result, const char **text) {
+  static const std::map<Result, const char *> texts = {
+      {kInvalidValue, "invalid argument"},
+      {kOutOfMemory, "out of memory"},
+      {kNotInitialized, "the driver is not initialised"},
+      {kNoDevice, "there is no device"},
+      {kInvalidDevice, "no such device"},
+      {kInvalidImage, "the image was not compiled for the simulator"},
+      {kInvalidContext, "no current context"},
+      {kInvalidHandle, "the handle is not of the current context"},
+      {kNotFound, "no such kernel"}};
+  auto found = texts.find(result);
+  *text = found == texts.end() ? nullptr : found->second;
+  for (const CUctx_st &context : getMachine().primaries)
+    if (result == kIllegalAddress && !context.memory.fault.empty())
+      *text = context.memory.fault.c_str();
+  return *text ? kSuccess : kInvalidValue;
+}
+
+Result countDevices(int *count) {
+  return onDevice(0, [&](CUctx_st &) {
+    *count = getHardware().devices;
+    return kSuccess;
+  });
+}
+
+Result getDevice(int *device, int ordinal) {
+  *device = ordinal;
+  return onDevice(ordinal, [](CUctx_st &) { return kSuccess; });
+}
+
+Result getAttribute(int *value, DeviceAttribute attribute, int device) {
+  return onDevice(device, [&](CUctx_st &) {
+    switch (attribute) {
+    case kMultiprocessors:
+      *value = getHardware().multiprocessors;
+      return kSuccess;
+    case kMajorVersion: *value = getHardware().chip / 10; return kSuccess;
+    case kMinorVersion: *value = getHardware().chip % 10; return kSuccess;
+    }
+    return kInvalidValue;
+  });
+}
+
+Result retainContext(ContextHandle *context, int device) {
+  return onDevice(device, [&](CUctx_st &primary) {
+    *context = &primary;
+    ++primary.references;
+    return kSuccess;
+  });
+}
+
+Result releaseContext(int device) {
+  return onDevice(device, [](CUctx_st &primary) {
+    if (primary.references == 0)
+      return kInvalidContext;
+    if (--primary.references > 0)
+      return kSuccess;
+    // After a fault nothing can be freed.
+    for (auto [count, what] :
+         {std::pair{primary.memory.getDeviceBytes(), "bytes of device memory"},
+          {primary.memory.countPinned(), "pinned blocks"},
+          {primary.streams.size(), "streams"},
+          {primary.modules.size(), "modules"},
+          {primary.handles.size(), "cuBLAS handles"}})
+      if (count > 0 && primary.memory.fault.empty())
+        getMachine().leaks += join("leaked ", count, " ", what, ". ");
+    for (Stream stream : primary.streams)
+      delete stream;
+    for (Module module : primary.modules)
+      delete module;
+    primary = {};
+    return kSuccess;
+  });
+}
+
+Result pushContext(ContextHandle context) {
+  if (!context)
+    return kInvalidValue;
+  earlier.push_back(std::exchange(current, context));
+  return kSuccess;
+}
+
+Result popContext(ContextHandle *context) {
+  if (earlier.empty())
+    return kInvalidContext;
+  *context = std::exchange(current, earlier.back());
+  earlier.pop_back();
+  return kSuccess;
+}
+
+Result loadModule(Module *module, const void *image) {
+  return inContext([&](CUctx_st &context) {
+    const auto *bytes = static_cast<const char *>(image);
+    if (std::strncmp(bytes, ELFMAG, SELFMAG) != 0)
+      return kInvalidImage;
+    // The call passes no length; the section headers end the file.
+    Elf64_Ehdr header;
+    std::memcpy(&header, bytes, sizeof header);
+    size_t size = header.e_shoff + size_t{header.e_shnum} * header.e_shentsize;
+    try {
+      *module = *context.modules.insert(new CUmod_st({bytes, size})).first;
+    } catch (const Error &) {
+      return kInvalidImage;
+    }
+    return kSuccess;
+  });
+}
+
+Result unloadModule(Module module) {
+  return inContext([&](CUctx_st &context) {
+    if (hasQueuedWork(context)) {
+      context.memory.report("a module was unloaded before its stream ended");
+      return kIllegalAddress;
+    }
+    if (!context.modules.erase(module))
+      return kInvalidHandle;
+    delete module;
+    return kSuccess;
+  });
+}
+
+Result getFunction(cuda::Function *function, Module module, const char *name) {
+  return inContext([&](CUctx_st &context) {
+    if (!context.modules.contains(module))
+      return kInvalidHandle;
+    const SharedObject &code = module->code;
+    const auto *sizes =
+        static_cast<const char *>(code.find(join(name, kParametersSuffix)));
+    if (!sizes)
+      return kNotFound;
+    *function = &module->functions.emplace_back(
+        reinterpret_cast<SimulatedKernel>(code.find(name)),
+        reinterpret_cast<SimulatedResume>(code.find(kResumeSymbol)),
+        static_cast<SimulatedThread *>(code.find(kSimulatorSymbol)),
+        std::vector<uint8_t>(sizes, sizes + std::strlen(sizes)));
+    return kSuccess;
+  });
+}
+
+Result allocate(Address *address, size_t size) {
+  return inContext([&](CUctx_st &context) {
+    if (size == 0)
+      return kInvalidValue;
+    if (size > getHardware().memoryBytes - context.memory.getDeviceBytes())
+      return kOutOfMemory;
+    *address = context.memory.allocate(size);
+    return *address ? kSuccess : kOutOfMemory;
+  });
+}
+
+// Neither of these waits, so queued work that uses the block then faults.
+
+Result free(Address address) {
+  return inContext([&](CUctx_st &context) {
+    return context.memory.free(address) ? kSuccess : kInvalidValue;
+  });
+}
+
+Result freePinned(void *block) {
+  return inContext([&](CUctx_st &context) {
+    return context.memory.freePinned(block) ? kSuccess : kInvalidValue;
+  });
+}
+
+Result allocatePinned(void **block, size_t size, unsigned flags) {
+  return inContext([&](CUctx_st &context) {
+    if (size == 0 || (flags & ~kMappedToDevice) != 0)
+      return kInvalidValue;
+    *block = context.memory.allocatePinned(size, flags == kMappedToDevice);
+    return *block ? kSuccess : kOutOfMemory;
+  });
+}
+
+Result getMapped(Address *address, void *block, unsigned flags) {
+  return inContext([&](CUctx_st &context) {
+    *address = context.memory.getMapped(block);
+    return *address && flags == 0 ? kSuccess : kInvalidValue;
+  });
+}
+
+Result createStream(Stream *stream, unsigned flags) {
+  return inContext([&](CUctx_st &context) {
+    if (flags > kNonBlockingStream)
+      return kInvalidValue;
+    *stream = *context.streams.insert(new CUstream_st).first;
+    return kSuccess;
+  });
+}
+
+Result synchronize(Stream stream) {
+  return inContext([&](CUctx_st &context) {
+    if (!context.streams.contains(stream))
+      return kInvalidHandle;
+    for (const auto &work : std::exchange(stream->queue, {}))
+      if (context.memory.fault.empty())
+        work();
+    return context.memory.fault.empty() ? kSuccess : kIllegalAddress;
+  });
+}
+
+Result destroyStream(Stream stream) {
+  if (Result result = synchronize(stream); result != kSuccess)
+    return result;
+  return inContext([&](CUctx_st &context) {
+    context.streams.erase(stream);
+    delete stream;
+    return kSuccess;
+  });
+}
+
+/// What stands in a pinned block from the start of a download to its arrival.
+constexpr char kInFlight = '\xff';
+
+Result copyToDevice(Address to, const void *from, size_t size, Stream stream) {
+  return enqueue(stream, [=](Memory &memory) -> std::function<void()> {
+    if (!memory.isAllocated(to, size) || !memory.isPinned(from, size))
+      return nullptr;
+    std::string_view source(static_cast<const char *>(from), size);
+    // A download that is ahead in the stream may still change the bytes.
+    bool isSettled = source.find_first_not_of(kInFlight) != source.npos;
+    size_t before = std::hash<std::string_view>()(source);
+    return [=, &memory] {
+      if (!memory.isPinned(from, size) ||
+          (isSettled && std::hash<std::string_view>()(source) != before))
+        memory.report("host memory changed while a copy from it was queued");
+      else if (char *bytes = memory.resolve(to, size, /*isWrite=*/true))
+        source.copy(bytes, size);
+    };
+  });
+}
+
+Result copyToHost(void *to, Address from, size_t size, Stream stream) {
+  return enqueue(stream, [=](Memory &memory) -> std::function<void()> {
+    if (!memory.isAllocated(from, size) || !memory.isPinned(to, size))
+      return nullptr;
+    std::memset(to, kInFlight, size);
+    return [=, &memory] {
+      std::string_view target(static_cast<const char *>(to), size);
+      if (!memory.isPinned(to, size) ||
+          target.find_first_not_of(kInFlight) != target.npos)
+        memory.report("host memory changed while a copy to it was queued");
+      else if (const char *bytes =
+                   memory.resolve(from, size, /*isWrite=*/false))
+        std::memcpy(to, bytes, size);
+    };
+  });
+}
+
+Result copyOnDevice(Address to, Address from, size_t size, Stream stream) {
+  return enqueue(stream, [=](Memory &memory) -> std::function<void()> {
+    if (!memory.isAllocated(to, size) || !memory.isAllocated(from, size))
+      return nullptr;
+    return [=, &memory] {
+      const char *source = memory.resolve(from, size, /*isWrite=*/false);
+      if (char *target = memory.resolve(to, size, /*isWrite=*/true);
+          source && target)
+        std::memmove(target, source, size);
+    };
+  });
+}
+
+Result launch(cuda::Function function, unsigned gridX, unsigned gridY,
+              unsigned gridZ, unsigned blockX, unsigned blockY, unsigned blockZ,
+              unsigned sharedBytes, Stream stream, void **parameters,
+              void **extra) {
+  // More shared memory than this needs an opt-in for each function.
+  constexpr unsigned kMaxThreads = 1024, kMaxSharedBytes = 48 << 10,
+                     kMaxParameterBytes = 4096;
+  return enqueue(stream, [&](Memory &memory) -> std::function<void()> {
+    bool isModelled =
+        gridY == 1 && gridZ == 1 && blockY == 1 && blockZ == 1 && !extra;
+    if (!isModelled || gridX == 0 || gridX > INT32_MAX || blockX == 0 ||
+        blockX > kMaxThreads || sharedBytes > kMaxSharedBytes ||
+        function->parameterSizes.size() * sizeof(uint64_t) > kMaxParameterBytes)
+      return nullptr;
+    Launch work{*function, gridX, blockX, sharedBytes};
+    for (uint8_t size : function->parameterSizes)
+      std::memcpy(&work.arguments.emplace_back(), *parameters++, size);
+    return [work, &memory] { run(work, memory); };
+  });
+}
+
+void reuse(Address block, size_t size, Stream stream) {
+  enqueue(stream, [=](Memory &memory) {
+    return [=, &memory] { memory.reuse(block, size); };
+  });
+}
+
+const Blas *findBlas() { return getHardware().hasBlas ? &getBlas() : nullptr; }
+
+} // namespace
+
+Hardware &sim::getHardware() { return getMachine().hardware; }
+std::mutex &sim::getMutex() { return getMachine().mutex; }
+
+ContextHandle sim::getCurrent() {
+  return current && current->references > 0 ? current : nullptr;
+}
+
+std::string sim::takeLeaks() {
+  std::lock_guard lock(getMutex());
+  return std::exchange(getMachine().leaks, "");
+}
+
+const Driver &cuda::getSimulatedDriver() {
+#define DV_NAME(MEMBER, ...) MEMBER,
+  static const Driver driver = {DV_CUDA_FUNCTIONS(DV_NAME) findBlas, reuse};
+#undef DV_NAME
+  return driver;
+}
