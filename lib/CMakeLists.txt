@@ -1,16 +1,29 @@
 # A folder may use only those it links here; test/layers_test.py checks that.
 
 dv_add_library(Runtime)
-set_target_properties(DVRuntime PROPERTIES UNITY_BUILD OFF)
-# These are the libraries behind TensorFlow's own kernels, so the answers agree.
-target_link_libraries(DVRuntime PRIVATE ${DV_RE2} ${DV_FARMHASH} Eigen3::Eigen
+# Most of these are behind TensorFlow's own kernels, so the answers agree.
+target_link_libraries(DVRuntime PRIVATE ${DV_RE2} ${DV_FARMHASH} ${DV_LEVELDB} Eigen3::Eigen
                       ICU::uc JPEG::JPEG PNG::PNG ZLIB::ZLIB Threads::Threads
                       ${CMAKE_DL_LIBS})
-target_include_directories(DVRuntime SYSTEM PRIVATE ${DV_HIGHWAYHASH})
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/Runtime)
+target_include_directories(DVRuntime SYSTEM PRIVATE ${DV_HIGHWAYHASH} ${DV_FLATBUFFERS}
+                           ${DV_PROTOZERO} ${generated})
+add_custom_command(
+  OUTPUT ${generated}/Program_generated.h
+  COMMAND ${DV_FLATC} --cpp --scoped-enums -o ${generated}
+          ${CMAKE_CURRENT_SOURCE_DIR}/Runtime/Files/Program.fbs
+  DEPENDS Runtime/Files/Program.fbs)
 # Clang blames us for what libstdc++ 12's stable_sort calls.
 target_compile_options(DVRuntime PRIVATE -Wno-deprecated-declarations)
 # The only code of dv's own that runs while a model serves.
 target_compile_options(DVRuntime PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2>)
+target_sources(DVRuntime PRIVATE ${generated}/Program_generated.h)
+target_precompile_headers(DVRuntime PRIVATE <algorithm> <any> <chrono> <complex> <functional> <map>
+                          <memory> <mutex> <span> <sstream> <unordered_map> <variant>)
+
+dv_add_library(Simulator)
+target_link_libraries(DVSimulator PUBLIC DVRuntime)
+target_compile_options(DVSimulator PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2>)
 
 dv_add_library(Dialect)
 dv_use_mlir(DVDialect)
@@ -44,8 +57,7 @@ add_custom_command(
   DEPENDS ${protos})
 dv_add_library(TensorFlow/Format)
 target_sources(DVFormat PRIVATE ${protoSources})
-target_link_libraries(DVFormat PUBLIC DVUsesLLVM protobuf::libprotobuf
-                      PRIVATE ${DV_LEVELDB})
+target_link_libraries(DVFormat PUBLIC DVUsesLLVM protobuf::libprotobuf DVRuntime)
 
 dv_add_library(TensorFlow/Rules)
 dv_use_mlir(DVRules DVCore)
@@ -87,7 +99,7 @@ file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/include/dv/Verify/replay.py.inc
 dv_add_library(Verify)
 dv_use_mlir(DVVerify DVPipelines)
 
-dv_add_c_library(Runtime DVRuntime)
+dv_add_c_library(Runtime DVSimulator)
 dv_add_c_library(Compiler DVPipelines)
 target_precompile_headers(DVCompilerC REUSE_FROM DVPrecompiled)
 set(DV_LIBRARIES ${DV_LIBRARIES} PARENT_SCOPE)

@@ -13,7 +13,18 @@ endif()
 
 # Links the runtime alone, which proves that it needs no LLVM.
 add_executable(dv-runtime-only Tools/RuntimeOnly.cpp)
-target_link_libraries(dv-runtime-only PRIVATE DVRuntime)
+target_link_libraries(dv-runtime-only PRIVATE DVSimulator)
+
+# The same for the tests of calls, so that ThreadSanitizer's build of them is small. They count
+# calls of `new`, which takes an executable of their own.
+file(GLOB sources CONFIGURE_DEPENDS Runtime/Calls/*.cpp)
+add_executable(dv-call-tests ${sources})
+target_link_libraries(dv-call-tests PRIVATE DVSimulator DVCountAllocations GTest::gmock_main)
+set_target_properties(dv-call-tests PROPERTIES UNITY_BUILD ON)
+add_library(DVTestKernels MODULE Runtime/Kernels.cpp)
+target_compile_options(DVTestKernels PRIVATE -fno-sanitize=all)
+add_dependencies(dv-call-tests DVTestKernels)
+target_compile_definitions(dv-call-tests PRIVATE DV_TEST_KERNELS="$<TARGET_FILE:DVTestKernels>")
 
 add_executable(dv-list-ops Tools/ListOps.cpp)
 dv_use_mlir(dv-list-ops DVRules)

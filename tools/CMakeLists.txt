@@ -3,7 +3,7 @@ foreach(tool dv dv-opt dv-translate)
   add_executable(${tool} ${sources})
   dv_use_mlir(${tool} DVPipelines)
 endforeach()
-target_link_libraries(dv PUBLIC DVVerify)
+target_link_libraries(dv PUBLIC DVVerify DVSimulator)
 set_target_properties(dv PROPERTIES UNITY_BUILD ${DV_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 0)
 
 add_library(DVPlugin MODULE plugin/Plugin.cpp)

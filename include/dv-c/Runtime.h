@@ -36,6 +36,7 @@ typedef enum DvType {
   DvTypeUInt64 = 23
 } DvType;
 
+typedef struct DvCancellation DvCancellation;
 typedef struct DvModel DvModel;
 typedef struct DvEntry DvEntry;
 typedef struct DvTensor DvTensor;
@@ -51,9 +52,12 @@ typedef struct DvPort {
 
 /* Why this thread's last failed call failed. */
 const char *dvGetError(void);
+/* Whether the cause was a timeout or a cancellation. */
+int dvWasInterrupted(void);
 
 /* With 0 `threads` it uses every processor. `device` picks the GPU, if the file
- * is for one. Any number of threads may use a model; their calls take turns. */
+ * is for one. Any number of threads may use a model. A call that writes state
+ * runs alone, and the others run at the same time. */
 DvModel *dvModelLoad(const char *path, unsigned threads, int device);
 void dvModelDestroy(DvModel *model);
 
@@ -68,11 +72,36 @@ DvPort dvEntryGetInput(const DvEntry *entry, size_t position);
 DvPort dvEntryGetOutput(const DvEntry *entry, size_t position);
 /* Whether an input has a default, which a null tensor then stands for. */
 int dvEntryHasDefault(const DvEntry *entry, size_t position);
+/* Whether it may change a variable, a table or a seeded random stream. */
+int dvEntryWritesState(const DvEntry *entry);
+/* Whether each row of the outputs depends only on that row of the inputs, so
+ * that requests may be joined into one batch. */
+int dvEntryHasIndependentRows(const DvEntry *entry);
 
 /* The arrays have a tensor for each port, in order. The inputs are not changed.
  * Returns 1, or else 0 with `outputs` untouched and the model still usable. */
 int dvModelRun(DvModel *model, const DvEntry *entry, DvTensor *const *inputs,
                DvTensor **outputs);
+
+/* The same, but it fails after `timeoutSeconds`, unless that is negative, or
+ * once `cancellation` is cancelled, unless that is null. Both are checked while
+ * it waits for other calls and between its kernels. Once it has written state,
+ * only its loops check. */
+int dvModelRunWith(DvModel *model, const DvEntry *entry,
+                   DvTensor *const *inputs, DvTensor **outputs,
+                   double timeoutSeconds, const DvCancellation *cancellation);
+
+/* Any number of calls may share one, which must outlast them. Any thread may
+ * cancel it, and it stays cancelled. */
+DvCancellation *dvCancellationCreate(void);
+void dvCancellationCancel(DvCancellation *cancellation);
+void dvCancellationDestroy(DvCancellation *cancellation);
+
+/* The variables, tables and seeded random streams, as a TensorFlow checkpoint
+ * in `folder`. Each returns 1, or else 0 with nothing changed. Saving replaces
+ * a saved state, and no other folder. */
+int dvModelSaveState(DvModel *model, const char *folder);
+int dvModelLoadState(DvModel *model, const char *folder);
 
 /* Answers one request in the JSON of `dv run`. Give the result to free(). */
 char *dvModelAnswer(DvModel *model, const char *request);

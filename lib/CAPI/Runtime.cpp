@@ -3,6 +3,7 @@
 #include "dv-c/Runtime.h"
 
 #include "dv/Runtime/Serving.h"
+#include "dv/Simulator/Simulator.h"
 
 #include <cstring>
 
@@ -16,9 +17,20 @@ struct DvTensor {
   Tensor tensor;
 };
 
-static std::string &getError() {
-  thread_local std::string error;
-  return error;
+struct DvCancellation {
+  std::stop_source source;
+};
+
+namespace {
+struct Failure {
+  std::string message;
+  bool isInterruption = false;
+};
+} // namespace
+
+static Failure &getLastFailure() {
+  thread_local Failure failure;
+  return failure;
 }
 
 /// No exception may reach C.
@@ -27,7 +39,8 @@ static auto guard(Body body) -> decltype(body()) {
   try {
     return body();
   } catch (const std::exception &error) {
-    getError() = error.what();
+    getLastFailure() = {error.what(),
+                        dynamic_cast<const Interrupted *>(&error) != nullptr};
     return {};
   }
 }
@@ -39,9 +52,9 @@ static const Function &unwrap(const DvEntry *entry) {
 static DvPort describe(const std::vector<Port> &ports, size_t position) {
   if (position >= ports.size())
     return {nullptr, DvTypeFloat32, 0, nullptr};
-  const auto &[name, type, defaultValue] = ports[position];
-  return {name.c_str(), static_cast<DvType>(type.dtype), type.shape.size(),
-          type.shape.data()};
+  const TensorType &type = ports[position].type;
+  return {ports[position].name.c_str(), static_cast<DvType>(type.dtype),
+          type.shape.size(), type.shape.data()};
 }
 
 /// An output may be a weight, a variable's value, or an input.
@@ -58,9 +71,12 @@ static std::string &getString(const Tensor &tensor, size_t position) {
   return tensor.strings()[position];
 }
 
-const char *dvGetError() { return getError().c_str(); }
+const char *dvGetError() { return getLastFailure().message.c_str(); }
+
+int dvWasInterrupted() { return getLastFailure().isInterruption; }
 
 DvModel *dvModelLoad(const char *path, unsigned threads, int device) {
+  cuda::enableSimulator();
   return guard(
       [&] { return new DvModel(readProgram(path), {threads, device}); });
 }
@@ -100,9 +116,28 @@ int dvEntryHasDefault(const DvEntry *entry, size_t position) {
   return position < inputs.size() && inputs[position].defaultValue;
 }
 
+int dvEntryWritesState(const DvEntry *entry) {
+  return unwrap(entry).writesState;
+}
+
+int dvEntryHasIndependentRows(const DvEntry *entry) {
+  return unwrap(entry).hasIndependentRows;
+}
+
 int dvModelRun(DvModel *model, const DvEntry *entry, DvTensor *const *inputs,
                DvTensor **outputs) {
+  return dvModelRunWith(model, entry, inputs, outputs, -1, nullptr);
+}
+
+int dvModelRunWith(DvModel *model, const DvEntry *entry,
+                   DvTensor *const *inputs, DvTensor **outputs,
+                   double timeoutSeconds, const DvCancellation *cancellation) {
   return guard([&] {
+    CallOptions options;
+    if (bool hasNoLimit = timeoutSeconds < 0; !hasNoLimit)
+      options.setTimeout(timeoutSeconds);
+    if (cancellation)
+      options.cancellation = cancellation->source.get_token();
     std::vector<Tensor> given;
     for (const Port &port : unwrap(entry).inputs) {
       if (const DvTensor *input = inputs[given.size()])
@@ -113,12 +148,38 @@ int dvModelRun(DvModel *model, const DvEntry *entry, DvTensor *const *inputs,
         fail("the input '", port.name, "' is missing");
     }
     std::vector<std::unique_ptr<DvTensor>> results;
-    for (Tensor &result : model->run(unwrap(entry), std::move(given)))
+    for (Tensor &result : model->run(unwrap(entry), std::move(given), options))
       // It may be an input whose memory was only lent.
       results.push_back(std::make_unique<DvTensor>(
           result.getBuffer()->writable ? std::move(result) : result.clone()));
     for (size_t i = 0; i < results.size(); ++i)
       outputs[i] = results[i].release();
+    return 1;
+  });
+}
+
+DvCancellation *dvCancellationCreate() {
+  return guard([] { return new DvCancellation; });
+}
+
+void dvCancellationCancel(DvCancellation *cancellation) {
+  cancellation->source.request_stop();
+}
+
+void dvCancellationDestroy(DvCancellation *cancellation) {
+  delete cancellation;
+}
+
+int dvModelSaveState(DvModel *model, const char *folder) {
+  return guard([&] {
+    model->saveState(folder);
+    return 1;
+  });
+}
+
+int dvModelLoadState(DvModel *model, const char *folder) {
+  return guard([&] {
+    model->loadState(folder);
     return 1;
   });
 }

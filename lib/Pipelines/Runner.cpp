@@ -156,10 +156,10 @@ LogicalResult Runner::open(MLIRContext &context, const Job &job,
 }
 
 /// Pruning would also drop variables, which every copy must have alike.
-static EntryOp keepOnly(ModuleOp module, StringRef key) {
+static EntryOp keepOnly(ModuleOp module, std::optional<StringRef> key) {
   EntryOp chosen;
   for (EntryOp entry : llvm::make_early_inc_range(module.getOps<EntryOp>())) {
-    if (entry.getKey() == key)
+    if (key == entry.getKey())
       chosen = entry;
     else
       entry.erase();
@@ -172,20 +172,33 @@ static EntryOp keepOnly(ModuleOp module, StringRef key) {
   return chosen;
 }
 
-rt::Program Runner::compileFor(const Key &key) const {
+static void setRanks(EntryOp entry, ArrayRef<int64_t> ranks) {
+  auto module = entry->getParentOfType<ModuleOp>();
+  for (auto [name, rank] :
+       llvm::zip(entry.getInputs().getAsValueRange<StringAttr>(), ranks))
+    if (failed(setInputShape(
+            module, name, llvm::join(SmallVector<StringRef>(rank, "?"), ","))))
+      rt::fail("the input '", name.str(), "' cannot have rank ", rank);
+}
+
+rt::Program Runner::compileFor(const std::optional<Key> &key) const {
   // A model that does not compile for these ranks fails this request alone.
   ErrorTrap errors(*module.get().getContext());
   OwningOpRef<ModuleOp> copy = module.get().clone();
-  EntryOp chosen = keepOnly(*copy, key.first);
-  for (auto [name, rank] :
-       llvm::zip(chosen.getInputs().getAsValueRange<StringAttr>(), key.second))
-    if (failed(setInputShape(
-            *copy, name, llvm::join(SmallVector<StringRef>(rank, "?"), ","))))
-      rt::fail("the input '", name.str(), "' cannot have rank ", rank);
+  if (key)
+    setRanks(keepOnly(*copy, key->first), key->second);
+  else
+    keepOnly(*copy, std::nullopt);
   FailureOr<rt::Program> program = compile(*copy, options);
   if (failed(program))
     rt::fail(errors.take());
   return std::move(*program);
+}
+
+rt::Instance &Runner::getStateOwner() {
+  if (instances.empty())
+    instances.try_emplace({}, compileFor(std::nullopt), resources);
+  return instances.begin()->second;
 }
 
 rt::Instance &Runner::prepare(rt::Request &request) {

@@ -2,8 +2,8 @@
 
 #include "dv/Runtime/Tensor.h"
 
-#include "Numeric.h"
 #include "HostMemory.h"
+#include "Numeric.h"
 #include "TextCharge.h"
 #include "dv/Runtime/Budget.h"
 
@@ -155,8 +155,7 @@ Tensor Tensor::allocate(DType dtype, Shape shape) {
             std::make_shared<ObjectBuffer<Variant>>(count)};
   if (getWidth(dtype) == 0)
     fail("cannot compute with tensors of type ", getName(dtype));
-  return {dtype, std::move(shape),
-          allocateOnHost(count * getWidth(dtype))};
+  return {dtype, std::move(shape), allocateOnHost(count * getWidth(dtype))};
 }
 
 Tensor Tensor::zeros(DType dtype, Shape shape) {

@@ -71,8 +71,7 @@ struct Matrices {
 
   /// Null after a fault.
   T *findColumn(Memory &memory, int batch, int64_t column, bool isWrite) const {
-    Address address =
-        start + (batch * stride + column * lead) * sizeof(T);
+    Address address = start + (batch * stride + column * lead) * sizeof(T);
     return reinterpret_cast<T *>(
         memory.resolve(address, rows * sizeof(T), isWrite));
   }
@@ -105,7 +104,8 @@ T toTf32(T value) {
 
 /// A column-major matrix of `m` by `k`, times a column.
 template <typename T>
-std::vector<double> multiplyColumn(const std::vector<T> &matrix, const T *column, int64_t m, int64_t k) {
+std::vector<double> multiplyColumn(const std::vector<T> &matrix,
+                                   const T *column, int64_t m, int64_t k) {
   std::vector<double> sums(m);
   for (int64_t step = 0; step < k; ++step) {
     double factor = column[step];
@@ -138,15 +138,18 @@ BlasStatus multiply(BlasHandle handle, BlasLayout layoutA, BlasLayout layoutB,
                                      scale = *alpha, kept = *beta,
                                      math = handle->math] {
       for (int batch = 0; batch < batches; ++batch) {
-        std::vector<T> left = a.read(memory, batch), right = b.read(memory, batch);
+        std::vector<T> left = a.read(memory, batch),
+                       right = b.read(memory, batch);
         if (math == kTf32Math) {
           std::ranges::transform(left, left.begin(), toTf32<T>);
           std::ranges::transform(right, right.begin(), toTf32<T>);
         }
         // With a beta of 0, cuBLAS does not read the old result.
-        std::vector<T> old = kept == 0 ? std::vector<T>() : c.read(memory, batch);
+        std::vector<T> old =
+            kept == 0 ? std::vector<T>() : c.read(memory, batch);
         for (int64_t column = 0; column < n; ++column) {
-          std::vector<double> sums = multiplyColumn(left, right.data() + column * k, m, k);
+          std::vector<double> sums =
+              multiplyColumn(left, right.data() + column * k, m, k);
           T *target = c.findColumn(memory, batch, column, /*isWrite=*/true);
           for (int64_t row = 0; target && row < m; ++row)
             target[row] = static_cast<T>(scale * sums[row]) +

@@ -5,8 +5,8 @@
 
 #include "Gpu.h"
 #include "Threads.h"
-#include "dv/Runtime/SharedObject.h"
 #include "dv/Runtime/Error.h"
+#include "dv/Runtime/SharedObject.h"
 
 #include <algorithm>
 #include <cstring>

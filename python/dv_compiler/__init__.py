@@ -3,13 +3,15 @@
 from importlib import metadata
 
 from ._compiler import check, compile, convert, inspect, verify
-from ._model import Entry, Model, Port, load
-from ._native import DvError
+from ._model import Cancellation, Entry, Model, Port, load
+from ._native import DvError, Interrupted
 
 __version__ = metadata.version("dv-compiler")
 __all__ = [
+    "Cancellation",
     "DvError",
     "Entry",
+    "Interrupted",
     "Model",
     "Port",
     "check",

@@ -45,8 +45,20 @@ def read_ports(get: Callable[[int, int], Any], entry: int) -> dict[str, Port]:
     return ports
 
 
+class Cancellation:
+    """Ends the calls that were given it. Any thread may cancel it, and it stays cancelled."""
+
+    def __init__(self) -> None:
+        runtime = get_runtime()
+        self._handle = checked(runtime.dvCancellationCreate())
+        weakref.finalize(self, runtime.dvCancellationDestroy, self._handle)
+
+    def cancel(self) -> None:
+        get_runtime().dvCancellationCancel(self._handle)
+
+
 class Entry:
-    """One signature of a model. Calls from several threads take turns, without the GIL."""
+    """One signature of a model. Calls release the GIL, and overlap unless they write state."""
 
     def __init__(self, model: Model, name: str) -> None:
         runtime = get_runtime()
@@ -54,6 +66,8 @@ class Entry:
         self._handle = checked(runtime.dvModelGetEntry(model._handle, os.fsencode(name)))
         self.inputs = read_ports(runtime.dvEntryGetInput, self._handle)
         self.outputs = read_ports(runtime.dvEntryGetOutput, self._handle)
+        self.writes_state = bool(runtime.dvEntryWritesState(self._handle))
+        self.has_independent_rows = bool(runtime.dvEntryHasIndependentRows(self._handle))
         self._required = {
             name
             for position, name in enumerate(self.inputs)
@@ -73,10 +87,25 @@ class Entry:
             inputs, only = {**only, **inputs}, None
         if only is not None and not inputs and len(self.inputs) == 1:
             inputs, only = dict.fromkeys(self.inputs, only), None
-        if only is not None or not self._required <= inputs.keys() <= self.inputs.keys():
-            raise TypeError(
-                f"the entry takes these inputs by name: {', '.join(self.inputs) or 'none'}"
-            )
+        if only is not None:
+            raise self._explain_inputs()
+        return self.run(inputs)
+
+    def _explain_inputs(self) -> TypeError:
+        return TypeError(f"the entry takes these inputs by name: {', '.join(self.inputs) or 'none'}")
+
+    def run(
+        self,
+        inputs: Mapping[str, npt.ArrayLike],
+        *,
+        timeout: float | None = None,
+        cancellation: Cancellation | None = None,
+    ) -> dict[str, Array]:
+        """A call that raises Interrupted after `timeout` seconds, or once it is cancelled."""
+        if not self._required <= inputs.keys() <= self.inputs.keys():
+            raise self._explain_inputs()
+        if timeout is not None and not timeout >= 0:
+            raise ValueError("the timeout cannot be negative or NaN")
         tensors = {}
         for name, value in inputs.items():
             dtype = self.inputs[name].dtype
@@ -91,7 +120,8 @@ class Entry:
         handles = [tensors[name].handle if name in tensors else None for name in self.inputs]
         given = (ctypes.c_void_p * len(handles))(*handles)
         taken = (ctypes.c_void_p * len(self.outputs))()
-        checked(get_runtime().dvModelRun(self._model._handle, self._handle, given, taken))
+        limits = -1 if timeout is None else timeout, cancellation and cancellation._handle
+        checked(get_runtime().dvModelRunWith(self._model._handle, self._handle, given, taken, *limits))
         results = [Tensor(handle) for handle in taken]
         return {
             name: result.to_array(port.dtype, len(port.shape))
@@ -128,6 +158,14 @@ class Model(Mapping[str, Entry]):
     def __call__(self, only: Given = None, /, **inputs: npt.ArrayLike) -> dict[str, Array]:
         """Calls the only entry, or else serving_default."""
         return Entry(self, "")(only, **inputs)
+
+    def save_state(self, folder: PathLike) -> None:
+        """Writes the variables, tables and seeded random streams as a TensorFlow checkpoint."""
+        checked(get_runtime().dvModelSaveState(self._handle, os.fsencode(folder)))
+
+    def load_state(self, folder: PathLike) -> None:
+        """Replaces all of them with what `save_state` wrote, or else none."""
+        checked(get_runtime().dvModelLoadState(self._handle, os.fsencode(folder)))
 
 
 def load(

@@ -5,15 +5,20 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
-from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint, c_void_p
+from ctypes import POINTER, c_char_p, c_double, c_int, c_int64, c_size_t, c_uint, c_void_p
 from pathlib import Path
 from typing import Any
 
 FOLDER = Path(__file__).parent / "native"
+HANDLES = POINTER(c_void_p)
 
 
 class DvError(Exception):
     """A bad model or a failed request. The message is dv's own diagnostic."""
+
+
+class Interrupted(DvError):
+    """A call that passed its timeout or was cancelled."""
 
 
 class Port(ctypes.Structure):
@@ -28,11 +33,19 @@ class Port(ctypes.Structure):
 # Each function of dv-c/Runtime.h that the package calls: its result, and then its arguments.
 FUNCTIONS: dict[str, list[Any]] = {
     "dvGetError": [c_char_p],
+    "dvWasInterrupted": [c_int],
     "dvModelLoad": [c_void_p, c_char_p, c_uint, c_int],
     "dvModelDestroy": [None, c_void_p],
     "dvModelGetEntry": [c_void_p, c_void_p, c_char_p],
     "dvModelGetEntryName": [c_char_p, c_void_p, c_size_t],
-    "dvModelRun": [c_int, c_void_p, c_void_p, POINTER(c_void_p), POINTER(c_void_p)],
+    "dvModelRunWith": [c_int, c_void_p, c_void_p, HANDLES, HANDLES, c_double, c_void_p],
+    "dvModelSaveState": [c_int, c_void_p, c_char_p],
+    "dvModelLoadState": [c_int, c_void_p, c_char_p],
+    "dvCancellationCreate": [c_void_p],
+    "dvCancellationCancel": [None, c_void_p],
+    "dvCancellationDestroy": [None, c_void_p],
+    "dvEntryWritesState": [c_int, c_void_p],
+    "dvEntryHasIndependentRows": [c_int, c_void_p],
     "dvEntryGetInput": [Port, c_void_p, c_size_t],
     "dvEntryHasDefault": [c_int, c_void_p, c_size_t],
     "dvEntryGetOutput": [Port, c_void_p, c_size_t],
@@ -59,5 +72,7 @@ def get_runtime() -> ctypes.CDLL:
 
 def checked(result: int | None) -> int:
     if not result:
-        raise DvError(get_runtime().dvGetError().decode(errors="replace"))
+        runtime = get_runtime()
+        kind = Interrupted if runtime.dvWasInterrupted() else DvError
+        raise kind(runtime.dvGetError().decode(errors="replace"))
     return result

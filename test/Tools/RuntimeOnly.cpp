@@ -2,6 +2,7 @@
 // else: dv-runtime-only FILE.dvm [THREADS]. Each thread answers all of them.
 
 #include "dv/Runtime/Serving.h"
+#include "dv/Simulator/Simulator.h"
 
 #include <iostream>
 #include <thread>
@@ -11,6 +12,7 @@ using namespace dv::rt;
 int main(int argc, char **argv) {
   if (argc < 2)
     return 2;
+  cuda::enableSimulator();
   Instance instance(readProgram(argv[1]));
   std::vector<std::string> requests, printed(argc > 2 ? std::stoi(argv[2]) : 1);
   for (std::string text; readRequestText(std::cin, text);)

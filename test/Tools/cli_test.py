@@ -183,6 +183,9 @@ def test_cuda_runs_on_a_gpu_or_says_why_not(tmp_path):
 def test_a_compiled_model_shows_its_entries(compiled):
     source, program = (json.loads(dv("inspect", x, "--json").stdout) for x in (SCORER, compiled))
     ports = [{key: x[key] for key in ("name", "inputs", "outputs")} for x in source["entries"]]
+    (entry,) = program["entries"]
+    assert (entry.pop("writes_state"), entry.pop("independent_rows")) == (True, False)
     assert program == {"entries": ports, "target": "cpu"}
     assert "input  x: float32[?, 3]" in dv("inspect", compiled).stdout
+    assert "writes state: yes" in dv("inspect", compiled).stdout
     assert "already compiled" in dv("check", compiled, status=(2,)).stderr

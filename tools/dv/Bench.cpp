@@ -2,6 +2,7 @@
 
 #include "Bench.h"
 
+#include "Process.h"
 #include "dv/Runtime/Measure.h"
 
 using namespace dv;
@@ -62,6 +63,7 @@ void tool::timeMadeUpRequests(Runner &runner, const Options &options) {
 std::string tool::timeRequest(rt::Instance &instance,
                               const rt::Request &request,
                               const Options &options) {
+  RequestScope scope;
   rt::Measurement found = rt::measure(instance, request, options.profile);
   if (options.json)
     return found.formatJson();

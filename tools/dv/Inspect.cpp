@@ -164,11 +164,18 @@ void tool::inspect(const rt::Program &program, const Options &options) {
                        llvm::map_range(function.inputs, describePort));
     llvm::append_range(entry.outputs,
                        llvm::map_range(function.outputs, describePort));
-    entries.push_back(json::Object{{"name", toUtf8(entry.key)},
-                                   {"inputs", toPorts(entry.inputs)},
-                                   {"outputs", toPorts(entry.outputs)}});
-    if (!options.json)
-      printPorts(entry);
+    entries.push_back(
+        json::Object{{"name", toUtf8(entry.key)},
+                     {"inputs", toPorts(entry.inputs)},
+                     {"outputs", toPorts(entry.outputs)},
+                     {"writes_state", function.writesState},
+                     {"independent_rows", function.hasIndependentRows}});
+    if (options.json)
+      continue;
+    printPorts(entry);
+    llvm::outs() << "  writes state: " << (function.writesState ? "yes" : "no")
+                 << "\n  independent rows: "
+                 << (function.hasIndependentRows ? "yes" : "no") << '\n';
   }
   StringRef target = kTargets.at(llvm::to_underlying(program.target));
   if (options.json)

@@ -5,6 +5,7 @@
 #include "Serve.h"
 #include "Terminal.h"
 #include "dv/TensorFlow/Format/Identify.h"
+#include "dv/Simulator/Simulator.h"
 
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/WithColor.h"
@@ -66,6 +67,9 @@ static bool execute(const Options &options) {
   if (options.command == Command::Convert ||
       options.command == Command::Compile)
     options.protectInput();
+  // Or else the state of a long run would be lost at its end.
+  if (!options.saveState.empty())
+    rt::checkStateFolder(options.saveState);
   bool serves =
       options.command == Command::Run || options.command == Command::Bench;
   bool isCompiled = rt::isProgramFile(options.model) ||
@@ -122,6 +126,7 @@ static int runCommand(const Options &options) {
 int main(int argc, char **argv) {
   llvm::InitLLVM llvm(argc, argv);
   turnFaultsIntoErrors();
+  rt::cuda::enableSimulator();
   chooseColors();
   // Or else requests are read a byte at a time.
   std::ios::sync_with_stdio(false);

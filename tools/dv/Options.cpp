@@ -55,6 +55,12 @@ struct CommandLine {
   cl::list<std::string> inputs{
       "input", cl::desc("One input of a single call (repeatable)"),
       cl::value_desc("NAME=FILE.npy"), cl::sub(run), own};
+  cl::opt<std::string> loadState{"load-state",
+                                 cl::desc("Start from a saved state"),
+                                 cl::value_desc("DIR"), cl::sub(run), own};
+  cl::opt<std::string> saveState{
+      "save-state", cl::desc("Save the state after the last request"),
+      cl::value_desc("DIR"), cl::sub(run), own};
   cl::opt<unsigned> threads{
       "threads", cl::desc("Threads for kernels (default: one per processor)"),
       cl::value_desc("N"), cl::sub(running), own};
@@ -157,6 +163,9 @@ static void check(const CommandLine &line, Target target) {
   if (!line.graph.empty() && !line.graph.ends_with(".svg") &&
       !line.graph.ends_with(".dot"))
     rt::fail("--graph writes an .svg or a .dot file");
+  for (const cl::opt<std::string> *folder : {&line.loadState, &line.saveState})
+    if (folder->getNumOccurrences() > 0 && folder->empty())
+      rt::fail("--", folder->ArgStr.str(), " needs a folder");
   if (line.threads > kMaxThreads)
     rt::fail("--threads is at most ", kMaxThreads);
   if (!(line.timeout >= 0))
@@ -183,6 +192,8 @@ static Options getOptions(const CommandLine &line) {
     options.tolerance = line.tolerance;
   options.requests = line.requests;
   options.graph = line.graph;
+  options.loadState = line.loadState;
+  options.saveState = line.saveState;
   for (llvm::StringRef input : line.inputs)
     options.inputs.emplace_back(input.split('='));
   options.resources = {line.threads, line.device,

@@ -23,6 +23,8 @@ enum class Command : uint8_t {
 struct Options : Job {
   Command command = Command::Convert;
   std::string requests, graph;
+  /// Folders, for `dv run`.
+  std::string loadState, saveState;
   /// For `dv verify`.
   std::string other;
   std::optional<double> tolerance;

@@ -11,14 +11,17 @@
 
 using namespace mlir;
 
+[[noreturn]] static void exitOutOfMemory() {
+  std::fputs("dv: error: out of memory\n", stderr);
+  std::_Exit(dv::tool::kFailed);
+}
+
 void dv::tool::turnFaultsIntoErrors() {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  std::set_new_handler(nullptr);
-  llvm::install_bad_alloc_error_handler([](void *, const char *, bool) {
-    std::fputs("dv: error: out of memory\n", stderr);
-    std::_Exit(kFailed);
-  });
+  std::set_new_handler(exitOutOfMemory);
+  llvm::install_bad_alloc_error_handler(
+      [](void *, const char *, bool) { exitOutOfMemory(); });
 }
 
 void dv::tool::releaseCompilerPages() {

@@ -3,6 +3,7 @@
 #include "Serve.h"
 
 #include "Bench.h"
+#include "Process.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 #include <iostream>
@@ -10,19 +11,29 @@
 using namespace dv;
 using namespace dv::tool;
 
+static std::string answerRequest(Runner &runner, const std::string &text,
+                                 const Options &options) {
+  rt::Request request;
+  {
+    RequestScope scope;
+    request = rt::parseRequest(runner.getEntries(), text);
+  }
+  // This may compile.
+  rt::Instance &instance = runner.prepare(request);
+  if (options.command == Command::Bench)
+    return timeRequest(instance, request, options);
+  RequestScope scope;
+  return rt::formatAnswer(
+      *request.entry, instance.run(*request.entry, std::move(request.inputs)));
+}
+
 static bool answerRequests(Runner &runner, const Options &options) {
   std::unique_ptr<std::istream> requests = rt::openRequests(options.requests);
   bool allSucceeded = true;
   for (std::string text; rt::readRequestText(*requests, text);) {
     std::string line;
     try {
-      rt::Request request = rt::parseRequest(runner.getEntries(), text);
-      rt::Instance &instance = runner.prepare(request);
-      line = options.command == Command::Bench
-                 ? timeRequest(instance, request, options)
-                 : rt::formatAnswer(
-                       *request.entry,
-                       instance.run(*request.entry, std::move(request.inputs)));
+      line = answerRequest(runner, text, options);
     } catch (const std::exception &error) {
       line = rt::formatError(error.what());
       allSucceeded = false;
@@ -76,6 +87,7 @@ static void answerArrays(Runner &runner, const Options &options) {
 
   rt::Request request{&entry, inputs};
   rt::Instance &instance = runner.prepare(request);
+  RequestScope scope;
   std::vector<std::string> files;
   for (const rt::Tensor &output : instance.run(*request.entry, inputs))
     files.push_back(rt::encodeNpy(output));
@@ -84,11 +96,16 @@ static void answerArrays(Runner &runner, const Options &options) {
 }
 
 bool tool::serve(Runner &&runner, const Options &options) {
+  if (!options.loadState.empty())
+    runner.getStateOwner().loadState(options.loadState);
+  bool succeeded = true;
   if (!options.requests.empty())
-    return answerRequests(runner, options);
-  if (options.command == Command::Bench)
+    succeeded = answerRequests(runner, options);
+  else if (options.command == Command::Bench)
     timeMadeUpRequests(runner, options);
   else
     answerArrays(runner, options);
-  return true;
+  if (!options.saveState.empty())
+    runner.getStateOwner().saveState(options.saveState);
+  return succeeded;
 }

@@ -22,13 +22,16 @@ public:
   }
   /// The instance that answers `request`, whose entry becomes that instance's.
   rt::Instance &prepare(rt::Request &request);
+  /// An instance through which to save or load the state, which all share.
+  rt::Instance &getStateOwner();
 
 private:
   using Key = std::pair<std::string, rt::Shape>;
   /// `refused` has the entries that the job leaves out.
   mlir::LogicalResult open(mlir::MLIRContext &context, const Job &job,
                            llvm::ArrayRef<rt::Function> refused);
-  rt::Program compileFor(const Key &key) const;
+  /// With no key, the program has the state and no entry.
+  rt::Program compileFor(const std::optional<Key> &key) const;
 
   CompileOptions options;
   rt::Resources resources;

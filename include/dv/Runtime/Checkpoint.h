@@ -58,7 +58,8 @@ Index readIndex(const std::string &prefix);
 /// Checks an entry's bytes, which may have been cut short, against its size and
 /// checksum. Gives their strings if they are strings. An error has only the
 /// cause.
-std::vector<std::string> verifyEntry(const Entry &entry, std::string_view bytes);
+std::vector<std::string> verifyEntry(const Entry &entry,
+                                     std::string_view bytes);
 
 /// The number of elements; -1 if the shape is not one that a tensor can have.
 int64_t countStoredElements(std::span<const int64_t> shape);
@@ -78,7 +79,8 @@ struct Value {
 };
 
 /// Writes the index and one data file, in a folder that exists.
-void write(const std::string &prefix, const std::map<std::string, Value> &values);
+void write(const std::string &prefix,
+           const std::map<std::string, Value> &values);
 
 } // namespace dv::rt::checkpoint
 

@@ -89,7 +89,7 @@ constexpr unsigned kNonBlockingStream = 1, kMappedToDevice = 2;
   X(launch, cuLaunchKernel, Function, unsigned, unsigned, unsigned, unsigned,  \
     unsigned, unsigned, unsigned, Stream, void **, void **)
 
-#define DV_BLAS_GEMM(T)                                                     \
+#define DV_BLAS_GEMM(T)                                                        \
   BlasHandle, BlasLayout, BlasLayout, int, int, int, const T *, const T *,     \
       int, long long, const T *, int, long long, const T *, T *, int,          \
       long long, int
@@ -99,7 +99,7 @@ constexpr unsigned kNonBlockingStream = 1, kMappedToDevice = 2;
   X(destroy, cublasDestroy_v2, BlasHandle)                                     \
   X(setStream, cublasSetStream_v2, BlasHandle, Stream)                         \
   X(setMath, cublasSetMathMode, BlasHandle, BlasMath)                          \
-  X(multiplyFloats, cublasSgemmStridedBatched, DV_BLAS_GEMM(float))         \
+  X(multiplyFloats, cublasSgemmStridedBatched, DV_BLAS_GEMM(float))            \
   X(multiplyDoubles, cublasDgemmStridedBatched, DV_BLAS_GEMM(double))
 
 struct Blas {

@@ -1,10 +1,10 @@
 // Runs generated kernels on a pool of threads.
 
-#include "Device.h"
-#include "dv/Runtime/SharedObject.h"
 #include "Cpu/ThreadPool.h"
+#include "Device.h"
 #include "HostMemory.h"
 #include "dv/Runtime/KernelABI.h"
+#include "dv/Runtime/SharedObject.h"
 
 #include <algorithm>
 

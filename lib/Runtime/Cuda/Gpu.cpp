@@ -12,7 +12,9 @@ static constexpr int kOldestDriver = 11000, kOldestChip = 75;
 
 static std::atomic<const Driver *> simulatedDriver = nullptr;
 
-void cuda::setSimulatedDriver(const Driver &driver) { simulatedDriver = &driver; }
+void cuda::setSimulatedDriver(const Driver &driver) {
+  simulatedDriver = &driver;
+}
 
 const Driver &cuda::getDriver(Target target) {
   if (target != Target::CudaSim)
@@ -94,5 +96,6 @@ void Gpu::countMemory(int64_t bytes) {
 }
 
 DeviceCounts Gpu::getCounts() const {
-  return {launches, libraryCalls, uploads, downloads, waits, static_cast<size_t>(peakBytes)};
+  return {launches,  libraryCalls, uploads,
+          downloads, waits,        static_cast<size_t>(peakBytes)};
 }

@@ -45,8 +45,10 @@ private:
   uint64_t idleFrom = 0;
 };
 
-PooledStream::PooledStream(std::shared_ptr<Gpu> opened) : gpu(std::move(opened)) {
-  gpu->check(gpu->enter()->createStream(&stream, kNonBlockingStream), "making a stream");
+PooledStream::PooledStream(std::shared_ptr<Gpu> opened)
+    : gpu(std::move(opened)) {
+  gpu->check(gpu->enter()->createStream(&stream, kNonBlockingStream),
+             "making a stream");
   gpu->addStream(*this);
 }
 
@@ -78,8 +80,8 @@ std::shared_ptr<Buffer> PooledStream::allocate(size_t bytes) {
   size_t size = Pool::roundUp(bytes);
   auto address = std::bit_cast<Address>(devicePool.take(size));
   if (!address) {
-    Result result =
-        retry([&](const Driver &driver) { return driver.allocate(&address, size); });
+    Result result = retry(
+        [&](const Driver &driver) { return driver.allocate(&address, size); });
     if (result == kOutOfMemory)
       fail("the GPU is out of memory: ", bytes,
            " more bytes are needed beside ", gpu->getDeviceBytes(),
@@ -98,16 +100,17 @@ void PooledStream::reuse(const Buffer &buffer, size_t bytes) {
     gpu->enter()->reuse(std::bit_cast<Address>(buffer.data), bytes, use());
 }
 
-std::shared_ptr<PooledStream::PinnedBuffer> PooledStream::allocatePinned(size_t bytes) {
+std::shared_ptr<PooledStream::PinnedBuffer>
+PooledStream::allocatePinned(size_t bytes) {
   if (retiringBytes > kMaxRetiringBytes)
     wait();
   size_t size = Pool::roundUp(bytes);
   void *data = pinnedPool.take(size);
   if (!data)
     gpu->check(retry([&](const Driver &driver) {
-            return driver.allocatePinned(&data, size, 0);
-          }),
-          "pinning host memory");
+                 return driver.allocatePinned(&data, size, 0);
+               }),
+               "pinning host memory");
   return makePooled<PinnedBuffer>(shared_from_this(), Pool::Block{data, size});
 }
 
@@ -126,9 +129,10 @@ std::shared_ptr<Buffer> PooledStream::upload(const Tensor &tensor) {
   std::shared_ptr<Buffer> copy = allocate(bytes);
   auto send = [&](PinnedBuffer &source, size_t offset, size_t size) {
     source.noteCopy();
-    gpu->check(gpu->enter()->copyToDevice(std::bit_cast<Address>(copy->data) + offset, source.data, size,
-                                use()),
-          "copying to the GPU");
+    gpu->check(
+        gpu->enter()->copyToDevice(std::bit_cast<Address>(copy->data) + offset,
+                                   source.data, size, use()),
+        "copying to the GPU");
   };
   if (bytes == 0)
     return copy;
@@ -156,15 +160,17 @@ std::shared_ptr<Buffer> PooledStream::download(const Tensor &tensor) {
   hasDownloads = true;
   ++gpu->downloads;
   gpu->check(gpu->enter()->copyToHost(buffer->data, getAddress(tensor),
-                            tensor.getByteSize(), use()),
-        "copying from the GPU");
+                                      tensor.getByteSize(), use()),
+             "copying from the GPU");
   return buffer;
 }
 
 void PooledStream::copy(const Tensor &from, const Tensor &to) {
   if (from.size() == 0)
     return;
-  gpu->check(gpu->enter()->copyOnDevice(getAddress(to), getAddress(from), from.getByteSize(), use()), "copying on the GPU");
+  gpu->check(gpu->enter()->copyOnDevice(getAddress(to), getAddress(from),
+                                        from.getByteSize(), use()),
+             "copying on the GPU");
 }
 
 bool PooledStream::isPinned(const Tensor &tensor) {
@@ -183,7 +189,7 @@ void PooledStream::wait() {
     return;
   ++gpu->waits;
   gpu->check(gpu->enter()->synchronize(stream),
-        "running the kernels, and this process cannot use the GPU again");
+             "running the kernels, and this process cannot use the GPU again");
   isIdle = true;
   hasDownloads = false;
   std::lock_guard lock(retiringMutex);

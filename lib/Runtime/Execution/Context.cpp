@@ -99,7 +99,8 @@ void Context::release(std::span<const uint32_t> numbers) {
 
 void Context::executeTimed(const Step &step) {
   const Instruction &op = *step.op;
-  bool isTransfer = op.opcode == Opcode::Upload || op.opcode == Opcode::Download;
+  bool isTransfer =
+      op.opcode == Opcode::Upload || op.opcode == Opcode::Download;
   if (op.opcode != Opcode::Call && !isLaunch(op) && !isTransfer)
     return execute(step);
   auto start = Clock::now();

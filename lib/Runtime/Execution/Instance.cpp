@@ -93,8 +93,7 @@ const Function &dv::rt::findEntry(std::span<const Function> entries,
        "the model has: ", names);
 }
 
-static void checkInputs(const Function &entry,
-                        std::span<const Tensor> inputs) {
+static void checkInputs(const Function &entry, std::span<const Tensor> inputs) {
   if (inputs.size() != entry.inputs.size())
     fail("'", entry.name, "' takes ", entry.inputs.size(), " inputs, not ",
          inputs.size());
@@ -168,7 +167,8 @@ static void mergeSteps(const Program &program, const Block &block,
       name = program.kernels[op.immediate].name;
       nodes = op.nodes;
     }
-    StepTime &step = steps.try_emplace(name, StepTime{name, nodes}).first->second;
+    StepTime &step =
+        steps.try_emplace(name, StepTime{name, nodes}).first->second;
     step.calls += time->second.calls;
     step.seconds += time->second.seconds;
     step.flops += time->second.flops;

@@ -69,7 +69,8 @@ public:
         name(std::move(name)) {}
 
   Routine build(StateAccess access) {
-    loaded.registerCount = std::max(loaded.registerCount, function.registerCount);
+    loaded.registerCount =
+        std::max(loaded.registerCount, function.registerCount);
     loaded.slotCount = std::max(loaded.slotCount, function.slotCount);
     return {access, buildBlock(function.body)};
   }
@@ -110,7 +111,8 @@ private:
       return;
     // A function that is inlined twice leaves two instructions for one node.
     std::string key = join(name, "/", op.node, "/", occurrences[op.node]++);
-    step.nodeState = &state.getNodeState(key, isSeededStream(op, *step.builtin));
+    step.nodeState =
+        &state.getNodeState(key, isSeededStream(op, *step.builtin));
   }
 
   void resolveLaunch(Step &step) const {
@@ -166,9 +168,10 @@ LoadedProgram::LoadedProgram(Program source, const Resources &resources,
       scratchGlobals.push_back(i);
 
   for (const Function &function : program.initializers)
-    initializers.push_back(StepBuilder(*this, state, function,
-                                       join("initializer ", initializers.size()))
-                               .build(StateAccess::Write));
+    initializers.push_back(
+        StepBuilder(*this, state, function,
+                    join("initializer ", initializers.size()))
+            .build(StateAccess::Write));
   for (const Function &entry : program.entries)
     entries.push_back(
         StepBuilder(*this, state, entry, entry.name)

@@ -82,9 +82,9 @@ static Tensor rebuildTable(const Global &global,
     fail("its keys or its values are missing");
   if (contents.keys.getDType() != table.keyType ||
       contents.values.getDType() != table.valueType)
-    fail("it must map ", getName(table.keyType), " to ", getName(table.valueType),
-         ", not ", getName(contents.keys.getDType()), " to ",
-         getName(contents.values.getDType()));
+    fail("it must map ", getName(table.keyType), " to ",
+         getName(table.valueType), ", not ", getName(contents.keys.getDType()),
+         " to ", getName(contents.values.getDType()));
   table.import(contents.keys, contents.values);
   return handle;
 } catch (const Error &error) {

@@ -11,7 +11,8 @@ const Tensor &Variable::read(bool onDevice, Queue &queue, StateAccess access) {
     return mirror;
   std::lock_guard lock(mirrorMutex);
   if (!hasMirror) {
-    mirror.assign(value, onDevice ? queue.upload(value) : queue.download(value));
+    mirror.assign(value,
+                  onDevice ? queue.upload(value) : queue.download(value));
     // Other readers have other queues. A writer has no company, and its queue
     // ends before it lets go of the state.
     if (access == StateAccess::Read)

@@ -158,7 +158,8 @@ void dv::rt::writeState(const Program &program, const SavedState &saved,
   std::map<std::string, checkpoint::Value> values;
   for (const auto &[key, tensor] : tensors) {
     checkpoint::Value &value = values[key];
-    value = {static_cast<int32_t>(tensor.getDType()), tensor.getShape(),
+    value = {static_cast<int32_t>(tensor.getDType()),
+             tensor.getShape(),
              {tensor.getBytes(), tensor.getByteSize()}};
     if (tensor.getDType() == DType::String)
       value.strings = tensor.strings();
@@ -248,7 +249,8 @@ SavedState dv::rt::readState(const std::string &folder) {
       !fs::exists(getStatePrefix(folder) + ".index", error))
     fail("it has no state.index; give a folder that --save-state wrote");
   StateReader reader(getStatePrefix(folder));
-  if (int64_t version = reader.readInteger(kVersionKey); version > kStateVersion)
+  if (int64_t version = reader.readInteger(kVersionKey);
+      version > kStateVersion)
     fail("it has version ", version, " and this dv reads up to ", kStateVersion,
          "; use a newer dv");
   SavedState saved;

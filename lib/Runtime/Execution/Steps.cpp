@@ -37,7 +37,8 @@ void Context::reshape(const Instruction &op) {
   const Tensor &input = registers[op.tensors[0]].tensor;
   computeResultShape(op);
   if (countElements(shape) != input.size())
-    fail("cannot reshape ", toString(input.getShape()), " to ", toString(shape));
+    fail("cannot reshape ", toString(input.getShape()), " to ",
+         toString(shape));
   registers[op.results[0]].tensor.assign(input.getDType(), shape,
                                          input.getBuffer());
 }

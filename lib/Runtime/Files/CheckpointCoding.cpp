@@ -14,8 +14,8 @@ using namespace dv::rt::checkpoint;
 
 #ifdef __x86_64__
 /// Consumes the whole words of `bytes`.
-__attribute__((target("sse4.2"))) static uint32_t addWords(uint32_t state,
-                                                           std::string_view &bytes) {
+__attribute__((target("sse4.2"))) static uint32_t
+addWords(uint32_t state, std::string_view &bytes) {
   uint64_t wide = state, word = 0;
   size_t at = 0;
   for (; at + sizeof word <= bytes.size(); at += sizeof word) {
@@ -78,7 +78,8 @@ static void appendSigned(std::string &key, int64_t value) {
     key += static_cast<char>(bits >> (8 * length));
 }
 
-std::string checkpoint::getSliceKey(std::string_view name, std::span<const Extent> extents) {
+std::string checkpoint::getSliceKey(std::string_view name,
+                                    std::span<const Extent> extents) {
   std::string key(1, '\0');
   for (char c : name) {
     key += c;

@@ -16,7 +16,11 @@ encodeStrings(std::span<const std::string> strings);
 
 // The field numbers of TensorFlow's messages.
 // NOLINTBEGIN(performance-enum-size): protozero takes 32 bits.
-enum class HeaderField : uint32_t { ShardCount = 1, Endianness = 2, Version = 3 };
+enum class HeaderField : uint32_t {
+  ShardCount = 1,
+  Endianness = 2,
+  Version = 3
+};
 enum class VersionField : uint32_t { Producer = 1 };
 enum class EntryField : uint32_t {
   DType = 1,

@@ -37,7 +37,8 @@ static bool hasSoundFooter(const std::string &path, uint64_t size) {
   std::string footer(kFooterBytes, '\0');
   std::ifstream file(path, std::ios::binary);
   // LevelDB will say why it cannot be read.
-  if (!file.seekg(-kFooterBytes, std::ios::end).read(footer.data(), kFooterBytes))
+  if (!file.seekg(-kFooterBytes, std::ios::end)
+           .read(footer.data(), kFooterBytes))
     return true;
   std::string_view rest = footer;
   for (int64_t i = 0; i < kNumbers; ++i)

@@ -18,7 +18,8 @@ namespace dv::rt {
 
 class MappedFile {
 public:
-  /// Where no lease can be had, such as on another user's file, it reads a copy.
+  /// Where no lease can be had, such as on another user's file, it reads a
+  /// copy.
   explicit MappedFile(const std::string &path);
   MappedFile(const MappedFile &) = delete;
   MappedFile &operator=(const MappedFile &) = delete;

@@ -50,7 +50,8 @@ std::string_view dvm::DataSection::get(uint64_t offset, uint64_t size,
   std::string_view found = bytes.substr(offset, size);
   if (fingerprint(found) != expected ||
       !isPadding(bytes.substr(offset + size, alignUp(size) - size)))
-    fail("it is damaged: the checksum of a weight or of the code does not match");
+    fail("it is damaged: the checksum of a weight or of the code does not "
+         "match");
   return found;
 }
 

@@ -37,7 +37,9 @@ public:
   /// Gives the offset. `bytes` must last as long as this does.
   uint64_t add(std::string_view bytes);
   /// Gives a place for bytes that exist only in the file.
-  std::string &own() { return *owned.emplace_back(std::make_unique<std::string>()); }
+  std::string &own() {
+    return *owned.emplace_back(std::make_unique<std::string>());
+  }
 
   std::vector<std::string_view> pieces;
   uint64_t size = 0;

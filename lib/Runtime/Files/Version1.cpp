@@ -18,7 +18,8 @@ public:
 
   Program readProgram() {
     read(program.target, program.allowsTf32, program.constants, program.globals,
-         program.kernels, program.images, program.initializers, program.entries);
+         program.kernels, program.images, program.initializers,
+         program.entries);
     if (program.target > Target::CudaSim)
       fail("it is damaged: it has no target");
     markAssets();
@@ -97,7 +98,8 @@ private:
   void get(Tensor &tensor) {
     auto type = next<TensorType>();
     if (type.dtype == DType::String) {
-      tensor = Tensor::fromStrings(type.shape, next<std::vector<std::string>>());
+      tensor =
+          Tensor::fromStrings(type.shape, next<std::vector<std::string>>());
       return;
     }
     uint64_t offset = 0, fingerprint = 0;

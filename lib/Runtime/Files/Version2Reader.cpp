@@ -57,7 +57,8 @@ public:
   }
 
   Instruction read(const fb::Instruction *stored) {
-    return {.opcode = toEnum(stored->opcode(), Opcode::LibraryCall, "an opcode"),
+    return {.opcode =
+                toEnum(stored->opcode(), Opcode::LibraryCall, "an opcode"),
             .node = read(stored->node()),
             .builtin = read(stored->builtin()),
             .message = read(stored->message()),
@@ -179,7 +180,8 @@ private:
   Attribute readValue(const fb::Attribute *stored) {
     switch (stored->kind()) {
     case fb::AttributeKind::Integer: return stored->number();
-    case fb::AttributeKind::Real: return std::bit_cast<double>(stored->number());
+    case fb::AttributeKind::Real:
+      return std::bit_cast<double>(stored->number());
     case fb::AttributeKind::Text: return read(stored->text());
     case fb::AttributeKind::Integers: return readNumbers(stored->integers());
     case fb::AttributeKind::Texts: return readAll(stored->texts());
@@ -213,6 +215,7 @@ Program dvm::decodeVersion2(std::string_view bytes, const DataSection &data) {
     isValid = fb::VerifyProgramBuffer(verifier);
   }
   if (!isValid)
-    fail("its program is malformed or nests too deeply; compile the model again");
+    fail("its program is malformed or nests too deeply; compile the model "
+         "again");
   return Version2Reader(data).read(fb::GetProgram(start));
 }

@@ -25,9 +25,10 @@ public:
     auto initializers = addAll<fb::Function>(program.initializers);
     auto entries = addAll<fb::Function>(program.entries);
     fb::FinishProgramBuffer(
-        builder, fb::CreateProgram(builder, static_cast<uint8_t>(program.target),
-                                   program.allowsTf32 != 0, constants, globals,
-                                   kernels, images, initializers, entries));
+        builder,
+        fb::CreateProgram(builder, static_cast<uint8_t>(program.target),
+                          program.allowsTf32 != 0, constants, globals, kernels,
+                          images, initializers, entries));
     return {reinterpret_cast<const char *>(builder.GetBufferPointer()),
             builder.GetSize()};
   }

@@ -15,20 +15,20 @@ using namespace dv::rt;
 
 namespace {
 
-struct Column {
-  static Column fromDense(const Tensor &values) {
+struct CrossInput {
+  static CrossInput fromDense(const Tensor &values) {
     if (values.getRank() != 2)
       fail("a dense column must be a matrix");
-    Column column{values, countTo(values.dim(0) + 1), /*isDense=*/true};
+    CrossInput column{values, countTo(values.dim(0) + 1), /*isDense=*/true};
     for (int64_t &split : column.splits)
       split *= values.dim(1);
     return column;
   }
 
-  static Column fromSparse(const Sparse &x) {
+  static CrossInput fromSparse(const Sparse &x) {
     if (x.rank() != 2 || x.shape[0] < 0)
       fail("a sparse column must be a matrix");
-    Column column{x.values, {0}};
+    CrossInput column{x.values, {0}};
     for (int64_t row = 0, entry = 0; row < x.shape[0]; ++row) {
       while (entry < x.size() && x.indices[2 * entry] == row)
         ++entry;
@@ -63,21 +63,21 @@ struct Crosser {
   void addColumns(const Call &call, size_t others) {
     size_t count = call.get<int64_t>("N");
     for (size_t i = 0; i < count; ++i)
-      columns.push_back(Column::fromSparse(Sparse(call, i, count)));
+      columns.push_back(CrossInput::fromSparse(Sparse(call, i, count)));
     for (size_t i = 3 * count; i + others < call.inputs.size(); ++i)
-      columns.push_back(Column::fromDense(call.input(i)));
+      columns.push_back(CrossInput::fromDense(call.input(i)));
   }
 
   /// Calls `visit` with the item that each column gives to each cross.
   template <typename Visitor>
   void forEachCross(Visitor &&visit) {
     size_t ends = columns.empty() ? 1 : columns[0].splits.size();
-    for (const Column &column : columns)
+    for (const CrossInput &column : columns)
       if (column.splits.size() != ends)
         fail("the columns differ in their numbers of rows");
     for (size_t row = 0; row + 1 < ends; ++row) {
       Shape counts;
-      for (const Column &column : columns)
+      for (const CrossInput &column : columns)
         counts.push_back(column.splits[row + 1] - column.splits[row]);
       splits.push_back(splits.back() + countElements(counts));
       // A few short rows can have more crosses than memory holds.
@@ -103,7 +103,7 @@ struct Crosser {
 
   Tensor
   hash(std::optional<uint64_t> seed, int64_t buckets,
-       const std::function<uint64_t(const Column &, int64_t)> &hashItem) {
+       const std::function<uint64_t(const CrossInput &, int64_t)> &hashItem) {
     Shape values;
     forEachCross([&](const Shape &items) {
       uint64_t state = seed.value_or(0);
@@ -120,7 +120,7 @@ struct Crosser {
   Tensor followAttributes(const Call &call) {
     return call.get<int64_t>("hashed_output")
                ? hash(call.get<int64_t>("hash_key"),
-                      call.get<int64_t>("num_buckets"), &Column::getHash)
+                      call.get<int64_t>("num_buckets"), &CrossInput::getHash)
                : join("_X_");
   }
 
@@ -136,7 +136,7 @@ struct Crosser {
     call.addIntegers(shape);
   }
 
-  std::vector<Column> columns;
+  std::vector<CrossInput> columns;
   Shape splits = {0};
 };
 
@@ -148,7 +148,7 @@ static void crossWithSalt(Call &call) {
   size_t last = call.inputs.size() - 1;
   Shape salt = call.integers(last, 1);
   bool isStrong = call.integer(last - 1);
-  auto hashItem = [&](const Column &column, int64_t item) {
+  auto hashItem = [&](const CrossInput &column, int64_t item) {
     // TensorFlow hashes only the low half of an integer.
     std::string_view bytes =
         getElementBytes(column.values, item)
@@ -176,8 +176,9 @@ static void crossRagged(Call &call) {
            readSplits(call.input(ragged + nextRagged++, 1), values.size())});
     } else {
       crosser.columns.push_back(
-          kind == 'S' ? Column::fromSparse(Sparse(call, nextSparse++, sparse))
-                      : Column::fromDense(call.input(nextDense++)));
+          kind == 'S'
+              ? CrossInput::fromSparse(Sparse(call, nextSparse++, sparse))
+              : CrossInput::fromDense(call.input(nextDense++)));
     }
   }
   call.results = {crosser.followAttributes(call)};

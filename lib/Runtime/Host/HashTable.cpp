@@ -16,7 +16,7 @@ struct BytesHash : std::hash<std::string_view> {
 };
 
 /// From the bytes of a key to the number of its row.
-using Rows =
+using RowsByKey =
     std::unordered_map<std::string, int64_t, BytesHash, std::equal_to<>>;
 
 class HashTable final : public Table {
@@ -93,7 +93,7 @@ public:
 
 private:
   struct Contents {
-    Rows rows;
+    RowsByKey rows;
     /// The rows end to end, with room to grow.
     Tensor values;
     /// The rows of removed keys.

@@ -93,5 +93,7 @@ void dv::rt::addHashingBuiltins(BuiltinTable &table) {
       return hashWithKey(key, text);
     });
   };
-  table.mark(&BuiltinInfo::isElementwise, {"StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong"});
+  table.mark(&BuiltinInfo::isElementwise,
+             {"StringToHashBucket", "StringToHashBucketFast",
+              "StringToHashBucketStrong"});
 }

@@ -132,7 +132,7 @@ static void stack(Call &call) {
   gather(call, countTo(size), call.input(1));
 }
 
-static void concatenate(Call &call) {
+static void concatenateList(Call &call) {
   const Variant &list = getList(call);
   OpenShape shape = merge(list.itemShape, readShape(call.input(1)));
   int64_t usualLength =
@@ -160,7 +160,7 @@ static void concatenate(Call &call) {
   call.addIntegers(lengths);
 }
 
-static void split(Call &call) {
+static void splitIntoList(Call &call) {
   const Tensor &rows = call.input(0);
   Shape lengths = call.integers(2, 1);
   Variant &list = addList(call, call.input(1), std::ssize(lengths));
@@ -199,7 +199,7 @@ void dv::rt::addListBuiltins(BuiltinTable &table) {
   table["EmptyTensorList"] = [](Call &call) {
     addList(call, call.input(0), 0).capacity = call.integer(1);
   };
-  table["TensorListConcatV2"] = concatenate;
+  table["TensorListConcatV2"] = concatenateList;
   table["TensorListElementShape"] = getItemShape;
   table["TensorListFromTensor"] = [](Call &call) {
     scatter(addList(call, call.input(1), 0), call.input(0),
@@ -240,7 +240,7 @@ void dv::rt::addListBuiltins(BuiltinTable &table) {
     setItem(changeList(call), index, call.input(2),
             call.get<int64_t>("resize_if_index_out_of_bounds", 0));
   };
-  table["TensorListSplit"] = split;
+  table["TensorListSplit"] = splitIntoList;
   table["TensorListStack"] = stack;
   // So that a loop which fills a list does not wait for the GPU in each
   // iteration. The list is the first input, and an item the last.

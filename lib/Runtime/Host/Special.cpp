@@ -37,7 +37,7 @@ static void countBits(Call &call) {
 void dv::rt::addSpecialBuiltins(BuiltinTable &table) {
   // NOLINTBEGIN(bugprone-macro-parentheses): PARAMETERS has its own.
 #define DV_SPECIAL(NAME, PARAMETERS, VALUE)                                    \
-  table[NAME].isElementwise = true; \
+  table[NAME].isElementwise = true;                                            \
   table[NAME] = [](Call &call) {                                               \
     mapReals(call, +[] PARAMETERS { return VALUE; });                          \
   }

@@ -145,5 +145,8 @@ void dv::rt::addStringBuiltins(BuiltinTable &table) {
   };
   table["StringUpper"] = changeCase<true>;
   table["Substr"] = takeSubstrings;
-  table.mark(&BuiltinInfo::isElementwise, {"DecodeBase64", "EncodeBase64", "RegexFullMatch", "RegexReplace", "StaticRegexFullMatch", "StaticRegexReplace", "StringLength", "StringLower", "StringStrip", "StringUpper", "Substr"});
+  table.mark(&BuiltinInfo::isElementwise,
+             {"DecodeBase64", "EncodeBase64", "RegexFullMatch", "RegexReplace",
+              "StaticRegexFullMatch", "StaticRegexReplace", "StringLength",
+              "StringLower", "StringStrip", "StringUpper", "Substr"});
 }

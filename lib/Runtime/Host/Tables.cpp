@@ -126,5 +126,8 @@ void dv::rt::addTableBuiltins(BuiltinTable &table) {
   table["LookupTableSizeV2"] = [](Call &call) {
     call.addIntegers(Shape{getTable(call).size()}, Shape());
   };
-  table.mark(&BuiltinInfo::writesTable, {"InitializeTableFromTextFileV2", "InitializeTableV2", "LookupTableImportV2", "LookupTableInsertV2", "LookupTableRemoveV2"});
+  table.mark(&BuiltinInfo::writesTable,
+             {"InitializeTableFromTextFileV2", "InitializeTableV2",
+              "LookupTableImportV2", "LookupTableInsertV2",
+              "LookupTableRemoveV2"});
 }

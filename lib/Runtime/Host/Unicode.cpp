@@ -95,7 +95,7 @@ static void append(std::string &text, int32_t point,
              4);
 }
 
-static void decode(Call &call) {
+static void decodeUnicode(Call &call) {
   Decoder decoder(call);
   Shape splits = {0}, points, offsets;
   for (const std::string &text : call.input(0).strings()) {
@@ -111,7 +111,7 @@ static void decode(Call &call) {
     call.addIntegers(offsets);
 }
 
-static void encode(Call &call) {
+static void encodeUnicode(Call &call) {
   Policy policy(call);
   auto encoding = call.get<std::string>("output_encoding");
   Shape points = call.integers(0, 1),
@@ -153,8 +153,8 @@ static void findScripts(Call &call) {
 }
 
 void dv::rt::addUnicodeBuiltins(BuiltinTable &table) {
-  table["UnicodeDecode"] = table["UnicodeDecodeWithOffsets"] = decode;
-  table["UnicodeEncode"] = encode;
+  table["UnicodeDecode"] = table["UnicodeDecodeWithOffsets"] = decodeUnicode;
+  table["UnicodeEncode"] = encodeUnicode;
   table["UnicodeScript"] = findScripts;
   table["UnicodeTranscode"] = transcode;
   table["UnicodeScript"].isElementwise = true;

@@ -1,7 +1,7 @@
 // QR, singular values and eigenvalues, of real matrices.
 
 #include "BuiltinTable.h"
-#include "Host/Matrices.h"
+#include "Host/Matrices/Matrices.h"
 
 #include <Eigen/Eigenvalues>
 #include <Eigen/QR>

@@ -2,7 +2,7 @@
 // the batches and taken any adjoint.
 
 #include "BuiltinTable.h"
-#include "Host/Matrices.h"
+#include "Host/Matrices/Matrices.h"
 
 #include <Eigen/Cholesky>
 #include <Eigen/LU>

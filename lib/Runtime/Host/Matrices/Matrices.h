@@ -1,7 +1,7 @@
 // Batches of matrices, for Eigen.
 
-#ifndef DV_LIB_RUNTIME_HOST_MATRICES_H
-#define DV_LIB_RUNTIME_HOST_MATRICES_H
+#ifndef DV_LIB_RUNTIME_HOST_MATRICES_MATRICES_H
+#define DV_LIB_RUNTIME_HOST_MATRICES_MATRICES_H
 
 #include "Numeric.h"
 #include "Strided.h"
@@ -46,4 +46,4 @@ inline int64_t addBatchedResults(Call &call,
 
 } // namespace dv::rt
 
-#endif // DV_LIB_RUNTIME_HOST_MATRICES_H
+#endif // DV_LIB_RUNTIME_HOST_MATRICES_MATRICES_H
