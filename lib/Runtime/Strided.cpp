@@ -28,7 +28,10 @@ static void checkInside(const View &view, const Shape &shape) {
   int64_t lowest = view.offset, highest = view.offset;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     int64_t reach = (shape[axis] - 1) * view.strides.at(axis);
-    (reach < 0 ? lowest : highest) += reach;
+    if (reach < 0)
+      lowest += reach;
+    else
+      highest += reach;
   }
   if (lowest < 0 || highest >= view.tensor.size())
     fail("a block of shape ", toString(shape),
@@ -73,12 +76,13 @@ static void copyRow(const Tensor &from, int64_t fromOffset, int64_t fromStep,
     std::copy_n(source, count * width, target);
     return;
   }
-  auto copy = width == 1   ? copyBytes<1>
-              : width == 2 ? copyBytes<2>
-              : width == 4 ? copyBytes<4>
-              : width == 8 ? copyBytes<8>
-                           : copyBytes<16>;
-  copy(source, fromStep, target, toStep, count);
+  switch (width) {
+  case 1: return copyBytes<1>(source, fromStep, target, toStep, count);
+  case 2: return copyBytes<2>(source, fromStep, target, toStep, count);
+  case 4: return copyBytes<4>(source, fromStep, target, toStep, count);
+  case 8: return copyBytes<8>(source, fromStep, target, toStep, count);
+  default: return copyBytes<16>(source, fromStep, target, toStep, count);
+  }
 }
 
 void dv::rt::copyView(const View &from, const View &to, const Shape &shape) {

@@ -111,12 +111,20 @@ std::string dv::rt::decodeBase64(std::string_view text) {
   uint32_t bits = 0;
   int count = 0;
   for (char c : text.substr(0, text.find_last_not_of('=') + 1)) {
-    size_t digit = kBase64.find(c == '-' ? '+' : c == '_' ? '/' : c);
+    // The web-safe alphabet.
+    if (c == '-')
+      c = '+';
+    else if (c == '_')
+      c = '/';
+    size_t digit = kBase64.find(c);
     if (digit == std::string_view::npos)
       fail("'", c, "' is not a base64 digit");
     bits = bits << 6 | digit;
-    if ((count += 6) >= 8)
-      bytes += static_cast<char>(bits >> (count -= 8));
+    count += 6;
+    if (count >= 8) {
+      count -= 8;
+      bytes += static_cast<char>(bits >> count);
+    }
   }
   if (count == 6)
     fail("the base64 text is cut short");

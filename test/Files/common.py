@@ -17,6 +17,14 @@ def run(model, *flags, stdin=REQUEST, **options):
     return dv("run", model, "--requests=-", *flags, stdin=stdin, **options).stdout
 
 
+def flip(data, at, bit=1):
+    return data[:at] + bytes([data[at] ^ bit]) + data[at + 1 :]
+
+
+def snapshot(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
 def node(name, op, *inputs, **attributes):
     """In protobuf's text form. T is float32 unless it is given."""
     edges = "".join(f' input: "{edge}"' for edge in inputs)

@@ -2,6 +2,8 @@
 
 import random
 import shutil
+import struct
+import zlib
 
 import pytest
 from Files.common import (
@@ -10,6 +12,7 @@ from Files.common import (
     WITH_ASSET,
     X,
     constant,
+    flip,
     function,
     node,
     refusal,
@@ -19,10 +22,6 @@ from Files.common import (
 from support import DATA, dv
 
 FILES = ["saved_model.pb", "variables/variables.index", "variables/variables.data-00000-of-00001"]
-
-
-def flip(data, at, bit=1):
-    return data[:at] + bytes([data[at] ^ bit]) + data[at + 1 :]
 
 
 @pytest.mark.parametrize("damage", ["missing", "empty", "cut", "zeroed"])
@@ -64,6 +63,18 @@ def test_a_dvm_file_notices_every_change(tmp_path):
         path.write_bytes(changed)
         said = refusal("run", path, "--requests=-")
         assert str(path) in said and cause in said
+
+
+def test_a_malformed_program_with_a_right_checksum_is_refused(tmp_path):
+    path = tmp_path / "m.dvm"
+    dv("compile", SCORER, "-o", path)
+    data = bytearray(path.read_bytes())
+    # The FlatBuffer starts with the offset of its root.
+    data[32:36] = b"\xf0\xff\xff\x0f"
+    (length,) = struct.unpack_from("<Q", data, 16)
+    struct.pack_into("<I", data, 12, zlib.crc32(data[32 : 32 + length]))
+    path.write_bytes(data)
+    assert "malformed" in refusal("run", path, "--requests=-")
 
 
 def test_code_for_another_processor_is_refused(tmp_path):

@@ -5,7 +5,7 @@ import resource
 import subprocess
 
 import pytest
-from Files.common import REQUEST, SCORER, constant, refusal, run, write_graph
+from Files.common import REQUEST, SCORER, constant, refusal, run, snapshot, write_graph
 from support import BUILD, DATA, dv
 
 COMMANDS = {
@@ -13,10 +13,6 @@ COMMANDS = {
     "compile": ["compile"],
     "stablehlo": ["compile", "--target=stablehlo", "--external-weights"],
 }
-
-
-def snapshot(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
 @pytest.mark.parametrize("kind", COMMANDS)

@@ -69,6 +69,8 @@ def dvm(scratch):
     for source in (ROOT / "examples/scorer", DATA / "cases/text_vocabulary_asset/model"):
         dv("compile", source, "--target=reference", "-o", scratch / "m.dvm")
         yield (scratch / "m.dvm").read_bytes()
+    # Version 1 has a reader of its own.
+    yield (ROOT / "test/Files/stored/1-replicas/reference.dvm").read_bytes()
 
 
 def example(scratch):

@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 import textwrap
+import threading
 
 import dv_compiler as dv
 import numpy as np
@@ -149,3 +150,30 @@ def test_verify(tmp_path):
     dv.compile(SCORER, tmp_path / "right.dvm")
     dv.compile(SCORER, tmp_path / "wrong.dvm", bind={"x": [[9, 9, 9]]})
     assert not dv.verify(tmp_path / "right.dvm", tmp_path / "wrong.dvm")["agree"]
+
+
+def test_a_timeout_and_a_cancellation(tmp_path):
+    entry = load_ir(tmp_path, LOOP)["f"]
+    assert not entry.writes_state
+    with pytest.raises(dv.Interrupted, match="deadline"):
+        entry.run({"go": True}, timeout=0.01)
+    cancellation = dv.Cancellation()
+    threading.Timer(0.01, cancellation.cancel).start()
+    with pytest.raises(dv.Interrupted, match="cancelled"):
+        entry.run({"go": True}, cancellation=cancellation)
+    with pytest.raises(ValueError, match="negative"):
+        entry.run({"go": True}, timeout=-1)
+    assert not entry.run({"go": False}, timeout=600, cancellation=dv.Cancellation())["y"]
+
+
+def test_saved_state(tmp_path):
+    first, second = dv.load(SCORER), dv.load(SCORER)
+    entry = first["serving_default"]
+    assert entry.writes_state and not entry.has_independent_rows
+    first([[1, 0, 2]])
+    first.save_state(tmp_path / "state")
+    with pytest.raises(dv.DvError, match=r"no state\.index") as refused:
+        second.load_state(tmp_path)
+    assert not isinstance(refused.value, dv.Interrupted)
+    second.load_state(tmp_path / "state")
+    assert second([[1, 0, 2]])["earlier_calls"] == 1

@@ -39,7 +39,7 @@ void BlasMatmul::giveUp(BlasStatus status) {
     return;
   std::cerr
       << "dv: warning: the installed cuBLAS does not work on this GPU (status "
-      << +status << "), so generated kernels do the large products\n";
+      << +status << "), so generated kernels do the large matmuls\n";
 }
 
 namespace {

@@ -81,7 +81,10 @@ static void evaluateSort(Call &call) {
       return row[a] < row[b] || (std::isnan(row[b]) && !std::isnan(row[a]));
     };
     auto precedes = [&](int64_t a, int64_t b) {
-      return isLess(a, b) ? !descending : isLess(b, a) ? descending : a < b;
+      bool isTie = !isLess(a, b) && !isLess(b, a);
+      if (isTie)
+        return a < b;
+      return descending ? isLess(b, a) : isLess(a, b);
     };
     for (int64_t start = 0; start < result.size(); start += kept) {
       widen<T>(input, row, start / kept * length);

@@ -106,15 +106,15 @@ static void evaluateDot(Call &call) {
     return;
   int64_t rank = result.getRank();
   int64_t rows = result.dim(rank - 2), columns = result.dim(rank - 1);
-  int64_t depth = call.input(0).dim(rank - 1);
+  int64_t inner = call.input(0).dim(rank - 1);
   visitWide(result.getDType(), [&]<typename T>(T) {
-    std::vector<T> a(depth), b(depth * columns), sums(columns);
+    std::vector<T> a(inner), b(inner * columns), sums(columns);
     for (int64_t row = 0; row < result.size() / columns; ++row) {
       if (row % rows == 0)
-        widen<T>(call.input(1), b, row / rows * depth * columns);
-      widen<T>(call.input(0), a, row * depth);
+        widen<T>(call.input(1), b, row / rows * inner * columns);
+      widen<T>(call.input(0), a, row * inner);
       std::ranges::fill(sums, T{});
-      for (int64_t k = 0; k < depth; ++k)
+      for (int64_t k = 0; k < inner; ++k)
         for (int64_t n = 0; n < columns; ++n)
           sums[n] = add(sums[n], multiply(a[k], b[k * columns + n]));
       narrow<T>(sums, result, row * columns);
@@ -129,22 +129,22 @@ static void evaluateConv(Call &call) {
     return;
   int64_t rank = result.getRank();
   auto groups = call.get<int64_t>("groups");
-  int64_t depth = filter.dim(rank - 2), outputs = filter.dim(rank - 1);
-  int64_t width = outputs / groups;
+  int64_t groupInputs = filter.dim(rank - 2), outputs = filter.dim(rank - 1);
+  int64_t groupOutputs = outputs / groups;
   Window window(call, {filter.getShape().begin(), filter.getShape().end() - 2});
   visitWide(result.getDType(), [&]<typename T>(T) {
     std::vector<T> weights = widen<T>(filter), sums(result.size());
-    std::vector<T> channels(depth * groups);
+    std::vector<T> channels(groupInputs * groups);
     window.forEachTap(
         result.getShape(), [&](int64_t pixel, int64_t tap, int64_t source) {
           if (source < 0)
             std::ranges::fill(channels, T{});
           else
-            widen<T>(input, channels, source * depth * groups);
+            widen<T>(input, channels, source * groupInputs * groups);
           T *sum = &sums[pixel * outputs];
-          for (int64_t c = 0; c < depth * groups; ++c) {
-            const T *row = &weights[(tap * depth + c % depth) * outputs];
-            for (int64_t n = c / depth * width, end = n + width; n < end; ++n)
+          for (int64_t c = 0; c < groupInputs * groups; ++c) {
+            const T *row = &weights[(tap * groupInputs + c % groupInputs) * outputs];
+            for (int64_t n = c / groupInputs * groupOutputs, end = n + groupOutputs; n < end; ++n)
               sum[n] = add(sum[n], multiply(channels[c], row[n]));
           }
         });
@@ -154,20 +154,20 @@ static void evaluateConv(Call &call) {
 
 static void evaluatePool(Call &call) {
   Tensor result = call.allocateResult();
-  int64_t depth = result.getShape().back();
+  int64_t channelCount = result.getShape().back();
   Window window(call, call.get<Shape>("window"));
   visitWide(result.getDType(), [&]<typename T>(T) {
     auto apply = findScalarFunction<T>(call.get<std::string>("fn"));
     std::vector<T> totals(result.size(), widen<T>(call.input(1)).at(0));
-    std::vector<T> channels(depth);
+    std::vector<T> channels(channelCount);
     window.forEachTap(result.getShape(),
                       [&](int64_t pixel, int64_t, int64_t source) {
                         if (source < 0)
                           return;
-                        widen<T>(call.input(0), channels, source * depth);
-                        for (int64_t c = 0; c < depth; ++c)
-                          totals[pixel * depth + c] =
-                              apply(totals[pixel * depth + c], channels[c]);
+                        widen<T>(call.input(0), channels, source * channelCount);
+                        for (int64_t c = 0; c < channelCount; ++c)
+                          totals[pixel * channelCount + c] =
+                              apply(totals[pixel * channelCount + c], channels[c]);
                       });
     narrow<T>(totals, result);
   });

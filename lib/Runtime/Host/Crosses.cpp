@@ -153,9 +153,9 @@ static void crossWithSalt(Call &call) {
     std::string_view bytes =
         getElementBytes(column.values, item)
             .substr(0, column.hasStrings() ? std::string_view::npos : 4);
-    return isStrong         ? hashWithKey(salt, bytes)
-           : column.isDense ? column.getHash(item)
-                            : fingerprint(bytes);
+    if (isStrong)
+      return hashWithKey(salt, bytes);
+    return column.isDense ? column.getHash(item) : fingerprint(bytes);
   };
   crosser.addSparseResults(
       call, crosser.hash(std::nullopt, call.integer(last - 2), hashItem));

@@ -38,8 +38,10 @@ static std::string getConversion(const Call &call, DType dtype) {
     format += std::to_string(width);
   if (precision >= 0)
     format += "." + std::to_string(precision);
+  if (shortest)
+    return format + "g";
   if (real)
-    return format + (shortest ? "g" : scientific ? "e" : "f");
+    return format + (scientific ? "e" : "f");
   if (dtype == DType::String)
     return format + "s";
   return format + (isUnsigned(dtype) ? PRIu64 : PRId64);
@@ -140,9 +142,10 @@ static void format(Call &call) {
       fail("the template has fewer placeholders than there are inputs");
     text += pattern.substr(start, hole - start);
     // TensorFlow prints nothing at all for no booleans.
-    text += tensor.size() != 0                 ? showBlock(tensor, edge, 0, 0)
-            : tensor.getDType() == DType::Bool ? ""
-                                               : "[]";
+    if (tensor.size() != 0)
+      text += showBlock(tensor, edge, 0, 0);
+    else if (tensor.getDType() != DType::Bool)
+      text += "[]";
     start = hole + placeholder.size();
   }
   call.addStrings({text + pattern.substr(start)}, Shape());

@@ -144,8 +144,9 @@ static void decodeImage(Call &call) {
     return;
   }
   std::vector<double> values = widen<double>(image);
+  double white = isPng ? 65535 : 255;
   for (double &value : values)
-    value = dtype == DType::U16 ? value * 256 : value / (isPng ? 65535 : 255);
+    value = dtype == DType::U16 ? value * 256 : value / white;
   call.addReals(values, image.getShape());
 }
 

@@ -18,6 +18,15 @@ namespace {
 
 using Wide = unsigned __int128;
 
+int countFractionBits(DType dtype) {
+  switch (dtype) {
+  case DType::F64: return 52;
+  case DType::F32: return 23;
+  case DType::F16: return 10;
+  default: return 7;
+  }
+}
+
 /// Philox4x32-10, read one word at a time.
 class Stream {
 public:
@@ -51,10 +60,7 @@ public:
 
   /// In [0, 1), with as many random bits as the type's fraction has.
   double nextUniform(DType dtype) {
-    int bits = dtype == DType::F64   ? 52
-               : dtype == DType::F32 ? 23
-               : dtype == DType::F16 ? 10
-                                     : 7;
+    int bits = countFractionBits(dtype);
     uint64_t word = dtype == DType::F64 ? std::rotl(next64(), 32) : next32();
     return std::ldexp(static_cast<double>(word & ((uint64_t{1} << bits) - 1)),
                       -bits);

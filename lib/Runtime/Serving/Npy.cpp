@@ -40,7 +40,12 @@ static Tensor decodeElements(std::string data, char order, char kind,
   if (width == 0 || data.size() % width != 0 || data.size() / width != count)
     fail("its ", data.size(), " bytes of data do not fill the shape ",
          toString(shape));
-  size_t word = kind == 'U' ? 4 : kind == 'c' ? width / 2 : width;
+  // Each character, and each half of a complex number, has its own byte order.
+  size_t word = width;
+  if (kind == 'U')
+    word = 4;
+  else if (kind == 'c')
+    word = width / 2;
   if (order == '>' && kind != 'S' && word > 0 && width % word == 0)
     for (size_t at = 0; at < data.size(); at += word)
       std::reverse(&data[at], &data[at] + word);
