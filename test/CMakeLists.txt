@@ -1,10 +1,10 @@
 find_package(GTest REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS Runtime/*.cpp TensorFlow/Format/*.cpp Pipelines/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS Runtime/*Test.cpp TensorFlow/Format/*.cpp Pipelines/*.cpp)
 add_executable(dv-unit-tests ${sources})
 target_include_directories(dv-unit-tests PRIVATE ${PROJECT_SOURCE_DIR}/lib/Runtime
-                           ${PROJECT_SOURCE_DIR}/lib/TensorFlow/Format)
-target_link_libraries(dv-unit-tests PRIVATE DVRuntimeC DVPipelines GTest::gmock_main)
+                           ${PROJECT_SOURCE_DIR}/lib)
+target_link_libraries(dv-unit-tests PRIVATE DVRuntimeC DVPipelines DVSimulator GTest::gmock_main)
 if(DV_CUDA_ROOT)
   target_include_directories(dv-unit-tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   target_sources(dv-unit-tests PRIVATE Codegen/CudaTest.cpp)

@@ -7,6 +7,7 @@ from support import BUILD, ROOT
 
 DIRECTLY_BELOW = {
     "Runtime": [],
+    "Simulator": ["Runtime"],
     "Dialect": [],
     # The passes that any compiler can use know neither TensorFlow's rules nor the runtime.
     "Analysis": ["Dialect"],
@@ -15,7 +16,7 @@ DIRECTLY_BELOW = {
     "Schedule": ["Core"],
     "StableHlo": ["Core"],
     "Codegen": ["Dialect", "Runtime"],
-    "Format": [],
+    "Format": ["Runtime"],
     "Rules": ["Core"],
     "Import": ["Rules", "Format"],
     "Export": ["Rules", "Format"],
@@ -23,15 +24,17 @@ DIRECTLY_BELOW = {
     "Report": ["Rules", "Analysis"],
     "Xla": ["Rules", "StableHlo"],
 }
-DIRECTLY_BELOW["Pipelines"] = list(DIRECTLY_BELOW)
-DIRECTLY_BELOW["Verify"] = DIRECTLY_BELOW["CAPI"] = ["Pipelines"]
+DIRECTLY_BELOW["Pipelines"] = [layer for layer in DIRECTLY_BELOW if layer != "Simulator"]
+DIRECTLY_BELOW["Verify"] = ["Pipelines"]
+DIRECTLY_BELOW["CAPI"] = ["Pipelines", "Simulator"]
 ALL = set(DIRECTLY_BELOW)
 
 OUTSIDE = {
-    r"llvm/": ALL - {"Runtime"},
-    r"mlir/": ALL - {"Runtime", "Format"},
+    r"llvm/": ALL - {"Runtime", "Simulator"},
+    r"mlir/": ALL - {"Runtime", "Simulator", "Format"},
     r"llvm/IR/|mlir/Dialect/(GPU|LLVMIR|Linalg|Vector)/": {"Codegen"},
-    r"google/protobuf/|leveldb/": {"Format"},
+    r"google/protobuf/": {"Format"},
+    r"leveldb/|flatbuffers/|protozero/": {"Runtime"},
 }
 
 

@@ -44,19 +44,18 @@ static int64_t getProductDepth(plan::KernelOp kernel) {
   return 0;
 }
 
-static rt::PlainProduct describeProduct(plan::KernelOp kernel) {
-  rt::PlainProduct product;
-  auto find = [&](unsigned operand, uint8_t &isTransposed) {
-    Value value = kernel.getResult().getDefiningOp()->getOperand(operand);
-    if (auto transpose = value.getDefiningOp<core::TransposeOp>()) {
+static rt::Attributes describeMatmul(plan::KernelOp kernel) {
+  rt::Attributes attributes;
+  for (auto [position, name] : {std::pair(0, "lhs"), std::pair(1, "rhs")}) {
+    Value value = kernel.getResult().getDefiningOp()->getOperand(position);
+    auto transpose = value.getDefiningOp<core::TransposeOp>();
+    if (transpose)
       value = transpose.getInput();
-      isTransposed = 1;
-    }
-    return static_cast<int32_t>(cast<BlockArgument>(value).getArgNumber());
-  };
-  product.lhs = find(0, product.isLhsTransposed);
-  product.rhs = find(1, product.isRhsTransposed);
-  return product;
+    attributes[name] = int64_t{cast<BlockArgument>(value).getArgNumber()};
+    attributes[std::string("transpose_") + name] =
+        int64_t{transpose != nullptr};
+  }
+  return attributes;
 }
 
 /// The names of the nodes that an op was made of.
@@ -96,26 +95,35 @@ public:
   rt::Program build() {
     for (Operation &op : module.getOps()) {
       loc = op.getLoc();
-      if (auto variable = dyn_cast<VariableOp>(op))
-        declare(variable.getSymNameAttr(), program.globals).initial =
-            variable.getInitial() ? addConstant(variable.getInitialAttr()) : -1;
+      if (auto variable = dyn_cast<VariableOp>(op)) {
+        rt::Global &global =
+            declare(variable.getSymNameAttr(), program.globals);
+        if (variable.getInitial())
+          global.initial = addConstant(variable.getInitialAttr());
+        if (variable->hasAttr(kScratchAttr))
+          global.kind = rt::Global::Kind::Scratch;
+        if (variable.getType().hasRank())
+          global.type = toRuntimeType(variable.getType());
+      }
       if (auto table = dyn_cast<TableOp>(op)) {
         rt::Global &global = declare(table.getSymNameAttr(), program.globals);
+        global.kind = rt::Global::Kind::Table;
         global.tableKind = table.getKind();
         global.attributes = toRuntimeAttributes(table.getOptions());
         // Refuses now what the runtime would refuse at load.
         rt::createTable(global.tableKind, global.attributes);
       }
-      if (auto asset = dyn_cast<AssetOp>(op))
-        declare(asset.getSymNameAttr(), program.globals).initial =
-            addAsset(asset);
+      if (auto asset = dyn_cast<AssetOp>(op)) {
+        rt::Global &global = declare(asset.getSymNameAttr(), program.globals);
+        global.kind = rt::Global::Kind::Asset;
+        global.initial = addAsset(asset);
+      }
       if (auto kernel = dyn_cast<plan::KernelOp>(op)) {
         rt::Kernel &declared =
             declare(kernel.getSymNameAttr(), program.kernels);
         declared.cost = estimateCost(kernel);
-        declared.depth = getProductDepth(kernel);
-        if (kernel.getLibrary())
-          declared.product = describeProduct(kernel);
+        declared.multiplyAdds = getProductDepth(kernel);
+        declared.variants = {{declared.name}};
       }
     }
     for (InitializerOp initializer : module.getOps<InitializerOp>())
@@ -184,6 +192,7 @@ private:
     rt::Function function;
     function.body = buildBlock(source.front());
     function.registerCount = registers.size();
+    function.writesState = rt::writesState(program, function);
     return function;
   }
 
@@ -249,17 +258,24 @@ private:
     }
     std::tie(out.opcode, out.immediate) = classify(op);
     if (out.opcode == Opcode::Call)
-      std::tie(out.text, out.attributes) = getBuiltinCall(op);
+      std::tie(out.builtin, out.attributes) = getBuiltinCall(op);
     if (out.opcode == Opcode::Call || out.opcode == Opcode::Launch)
       for (Type type : op->getResultTypes())
         out.resultTypes.push_back(toRuntimeType(type));
     if (auto require = dyn_cast<core::RequireOp>(op))
-      out.text = require.getMessage();
+      out.message = require.getMessage();
     if (out.opcode == Opcode::Launch)
-      out.text = listNodes(loc);
-    if (auto launch = dyn_cast<plan::LaunchOp>(op))
+      out.nodes = listNodes(loc);
+    if (auto launch = dyn_cast<plan::LaunchOp>(op)) {
       for (StringRef fault : launch.getFaults().getAsValueRange<StringAttr>())
         out.faults.push_back(fault.str());
+      auto kernel = symbols.lookup<plan::KernelOp>(launch.getKernel());
+      if (kernel.getLibrary()) {
+        out.opcode = Opcode::LibraryCall;
+        out.builtin = "matmul";
+        out.attributes = describeMatmul(kernel);
+      }
+    }
     return out;
   }
 

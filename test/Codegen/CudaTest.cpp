@@ -23,6 +23,7 @@ namespace {
 class Cuda : public testing::Test {
 protected:
   void SetUp() override {
+    rt::cuda::enableSimulator();
     mlir::DialectRegistry registry;
     registerDialects(registry);
     context.appendDialectRegistry(registry);
@@ -144,6 +145,30 @@ TEST_F(Cuda, PassesOverCodeForOtherChips) {
   EXPECT_EQ(tryRun(program, {3}), "");
   program.images.pop_back();
   EXPECT_THAT(tryRun(program, {3}), HasSubstr("loading the kernels"));
+}
+
+TEST_F(Cuda, ResultsMayHaveSlotsAndDestinations) {
+  for (int32_t destination : {-1, 0}) {
+    rt::Program program = buildNegation();
+    // A kernel that writes every element may claim any destination.
+    program.kernels.at(0).destination = destination;
+    rt::Function &entry = program.entries.at(0);
+    entry.slotCount = 1;
+    for (rt::Instruction &op : entry.body.instructions) {
+      if (op.opcode != rt::Opcode::Launch)
+        continue;
+      op.slots = {0};
+      // Its input then outlives it, and has to be copied.
+      llvm::append_range(entry.body.releases, std::exchange(op.releases, {}));
+    }
+    rt::Instance instance(program);
+    for (int64_t size : {100, 2, 0, 100, 1000}) {
+      rt::Tensor answer = run(instance, {size});
+      for (int64_t i = 0; i < size; ++i)
+        ASSERT_FLOAT_EQ(answer.values<float>()[i],
+                        -std::sin(static_cast<float>(i)));
+    }
+  }
 }
 
 TEST_F(Cuda, LeavesTheCallersContextAlone) {

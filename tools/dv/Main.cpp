@@ -4,8 +4,8 @@
 #include "Report.h"
 #include "Serve.h"
 #include "Terminal.h"
-#include "dv/TensorFlow/Format/Identify.h"
 #include "dv/Simulator/Simulator.h"
+#include "dv/TensorFlow/Format/Identify.h"
 
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/WithColor.h"

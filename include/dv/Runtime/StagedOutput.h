@@ -28,8 +28,9 @@ public:
   /// Makes that path a folder.
   void createFolder() const;
 
-  /// These replace whatever is at the target.
   void publishFile() const;
+  /// Replaces a target that was occupied when staging began, so the caller must
+  /// have checked it since. Any other must still be free.
   void publishFolder() const;
 
 private:
@@ -38,6 +39,7 @@ private:
 
   std::string shownPath, target, hiddenFolder, staged;
   int lock = -1;
+  bool wasOccupied = false;
 };
 
 } // namespace dv::rt

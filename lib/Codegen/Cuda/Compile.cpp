@@ -69,7 +69,7 @@ static OwningOpRef<ModuleOp> emitKernels(ModuleOp plan, rt::Program &program) {
       Attribute(), /*alignment=*/16, GpuEmitter::kSharedSpace);
   for (auto [kernel, declared] :
        llvm::zip_equal(plan.getOps<plan::KernelOp>(), program.kernels))
-    declared.grid = emitGpuKernel(builder, kernel);
+    declared.variants[0].grid = emitGpuKernel(builder, kernel);
   return module;
 }
 
@@ -107,7 +107,8 @@ static std::string describeLaunches(const rt::Program &program) {
   for (const rt::Kernel &kernel : program.kernels)
     text += llvm::formatv(
         "// {0}: {1} threads, {2} bytes of dynamic shared memory\n",
-        kernel.symbol, kernel.grid.threads, kernel.grid.sharedBytes);
+        kernel.name, kernel.variants[0].grid.threads,
+        kernel.variants[0].grid.sharedBytes);
   return text;
 }
 

@@ -135,19 +135,21 @@ static void evaluateConv(Call &call) {
   visitWide(result.getDType(), [&]<typename T>(T) {
     std::vector<T> weights = widen<T>(filter), sums(result.size());
     std::vector<T> channels(groupInputs * groups);
-    window.forEachTap(
-        result.getShape(), [&](int64_t pixel, int64_t tap, int64_t source) {
-          if (source < 0)
-            std::ranges::fill(channels, T{});
-          else
-            widen<T>(input, channels, source * groupInputs * groups);
-          T *sum = &sums[pixel * outputs];
-          for (int64_t c = 0; c < groupInputs * groups; ++c) {
-            const T *row = &weights[(tap * groupInputs + c % groupInputs) * outputs];
-            for (int64_t n = c / groupInputs * groupOutputs, end = n + groupOutputs; n < end; ++n)
-              sum[n] = add(sum[n], multiply(channels[c], row[n]));
-          }
-        });
+    window.forEachTap(result.getShape(), [&](int64_t pixel, int64_t tap,
+                                             int64_t source) {
+      if (source < 0)
+        std::ranges::fill(channels, T{});
+      else
+        widen<T>(input, channels, source * groupInputs * groups);
+      T *sum = &sums[pixel * outputs];
+      for (int64_t c = 0; c < groupInputs * groups; ++c) {
+        const T *row =
+            &weights[(tap * groupInputs + c % groupInputs) * outputs];
+        for (int64_t n = c / groupInputs * groupOutputs, end = n + groupOutputs;
+             n < end; ++n)
+          sum[n] = add(sum[n], multiply(channels[c], row[n]));
+      }
+    });
     narrow<T>(sums, result);
   });
 }
@@ -160,15 +162,15 @@ static void evaluatePool(Call &call) {
     auto apply = findScalarFunction<T>(call.get<std::string>("fn"));
     std::vector<T> totals(result.size(), widen<T>(call.input(1)).at(0));
     std::vector<T> channels(channelCount);
-    window.forEachTap(result.getShape(),
-                      [&](int64_t pixel, int64_t, int64_t source) {
-                        if (source < 0)
-                          return;
-                        widen<T>(call.input(0), channels, source * channelCount);
-                        for (int64_t c = 0; c < channelCount; ++c)
-                          totals[pixel * channelCount + c] =
-                              apply(totals[pixel * channelCount + c], channels[c]);
-                      });
+    window.forEachTap(
+        result.getShape(), [&](int64_t pixel, int64_t, int64_t source) {
+          if (source < 0)
+            return;
+          widen<T>(call.input(0), channels, source * channelCount);
+          for (int64_t c = 0; c < channelCount; ++c)
+            totals[pixel * channelCount + c] =
+                apply(totals[pixel * channelCount + c], channels[c]);
+        });
     narrow<T>(totals, result);
   });
 }

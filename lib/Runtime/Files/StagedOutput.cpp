@@ -72,6 +72,7 @@ StagedOutput::StagedOutput(const std::string &path)
   lock = lockFolder(hiddenFolder);
   if (lock < 0)
     failBecause(std::strerror(errno));
+  wasOccupied = isOccupied(target);
   error = removeStaged(staged);
   if (error) {
     cleanUp();
@@ -100,7 +101,7 @@ void StagedOutput::publishFile() const {
 }
 
 void StagedOutput::publishFolder() const {
-  if (!isOccupied(target))
+  if (!wasOccupied)
     return publishFile();
   // In one step where the file system can.
   if (renameat2(AT_FDCWD, staged.c_str(), AT_FDCWD, target.c_str(),

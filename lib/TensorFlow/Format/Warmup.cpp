@@ -3,7 +3,7 @@
 
 #include "dv/TensorFlow/Format/Warmup.h"
 
-#include "CheckpointCoding.h"
+#include "dv/Runtime/Checkpoint.h"
 #include "dv/TensorFlow/Format/Files.h"
 #include "dv/TensorFlow/Format/SavedModel.h"
 
@@ -13,6 +13,7 @@
 
 using namespace llvm;
 using namespace dv::format;
+using dv::rt::checkpoint::Checksum;
 namespace endian = llvm::support::endian;
 
 /// Takes `size` bytes and their checksum off the front of `rest`.

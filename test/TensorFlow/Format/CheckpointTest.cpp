@@ -1,5 +1,4 @@
 #include "dv/TensorFlow/Format/Checkpoint.h"
-#include "CheckpointCoding.h"
 
 #include "llvm/Support/FileSystem.h"
 
@@ -7,6 +6,10 @@
 #include <gtest/gtest.h>
 
 using namespace dv::format;
+using dv::rt::checkpoint::Checksum;
+using dv::rt::checkpoint::getShardPath;
+using dv::rt::checkpoint::getSliceKey;
+using Extents = std::vector<dv::rt::checkpoint::Extent>;
 
 TEST(Checksum, IsCrc32c) {
   uint32_t check = 0xe3069283;
@@ -18,11 +21,11 @@ TEST(SliceKey, SortsAsItsNumbersDo) {
   std::string previous;
   for (int64_t start :
        {0LL, 63LL, 64LL, 8191LL, 8192LL, 1LL << 40, 1LL << 62}) {
-    std::string key = getSliceKey("v", {{start, -1}});
+    std::string key = getSliceKey("v", Extents{{start, -1}});
     EXPECT_LT(previous, key) << start;
     previous = key;
   }
-  EXPECT_EQ(getSliceKey("v", {{64, -1}}),
+  EXPECT_EQ(getSliceKey("v", Extents{{64, -1}}),
             std::string("\0v\0\1\1\1\xc0\x40\x7f", 9));
 }
 

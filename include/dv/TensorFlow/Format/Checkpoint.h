@@ -1,8 +1,10 @@
-// TensorFlow's checkpoints: a LevelDB table that indexes flat data files.
+// A SavedModel's checkpoint, whose tensors may be sharded and sliced. The file
+// format itself is in dv/Runtime/Checkpoint.h.
 
 #ifndef DV_TENSORFLOW_FORMAT_CHECKPOINT_H
 #define DV_TENSORFLOW_FORMAT_CHECKPOINT_H
 
+#include "dv/Runtime/Checkpoint.h"
 #include "dv/TensorFlow/Format/checkpoint.pb.h"
 
 #include "llvm/Support/Error.h"
@@ -13,7 +15,7 @@
 namespace dv::format {
 
 /// The key under which a checkpoint holds its CheckpointObjects.
-constexpr llvm::StringLiteral kObjectsKey = "_CHECKPOINTABLE_OBJECT_GRAPH";
+constexpr llvm::StringRef kObjectsKey = rt::checkpoint::kObjectsKey;
 
 struct StoredTensor {
   DataType dtype = DT_INVALID;
@@ -34,7 +36,9 @@ public:
   /// `prefix` is the index's path without ".index".
   static llvm::Expected<CheckpointReader> open(const std::string &prefix);
 
-  bool contains(const std::string &key) const { return entries.contains(key); }
+  bool contains(const std::string &key) const {
+    return index.entries.contains(key);
+  }
 
   /// Maps a tensor and checks it against its checksum. `part` is empty, or a
   /// RestoreV2 slice such as "20 4 0,7:-".
@@ -43,12 +47,11 @@ public:
 
 private:
   llvm::Expected<StoredTensor> readWhole(const std::string &name,
-                                         const CheckpointEntry &entry);
+                                         const rt::checkpoint::Entry &entry);
   llvm::Error damaged(const llvm::Twine &cause) const;
 
   std::string prefix;
-  int shardCount = 0;
-  std::map<std::string, CheckpointEntry> entries;
+  rt::checkpoint::Index index;
   std::map<int, std::unique_ptr<llvm::MemoryBuffer>> shards;
 };
 
