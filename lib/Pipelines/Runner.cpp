@@ -164,6 +164,10 @@ static EntryOp keepOnly(ModuleOp module, std::optional<StringRef> key) {
     else
       entry.erase();
   }
+  // In a module with no entry, every public function would count as live.
+  if (!chosen)
+    for (func::FuncOp function : module.getOps<func::FuncOp>())
+      function.setPrivate();
   Liveness liveness(module, [](VariableOp) { return true; });
   for (func::FuncOp function :
        llvm::make_early_inc_range(module.getOps<func::FuncOp>()))

@@ -92,7 +92,9 @@ class Entry:
         return self.run(inputs)
 
     def _explain_inputs(self) -> TypeError:
-        return TypeError(f"the entry takes these inputs by name: {', '.join(self.inputs) or 'none'}")
+        return TypeError(
+            f"the entry takes these inputs by name: {', '.join(self.inputs) or 'none'}"
+        )
 
     def run(
         self,
@@ -121,7 +123,9 @@ class Entry:
         given = (ctypes.c_void_p * len(handles))(*handles)
         taken = (ctypes.c_void_p * len(self.outputs))()
         limits = -1 if timeout is None else timeout, cancellation and cancellation._handle
-        checked(get_runtime().dvModelRunWith(self._model._handle, self._handle, given, taken, *limits))
+        checked(
+            get_runtime().dvModelRunWith(self._model._handle, self._handle, given, taken, *limits)
+        )
         results = [Tensor(handle) for handle in taken]
         return {
             name: result.to_array(port.dtype, len(port.shape))

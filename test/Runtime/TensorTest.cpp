@@ -1,6 +1,6 @@
+#include "Cpu/ThreadPool.h"
 #include "Numeric.h"
 #include "Strided.h"
-#include "ThreadPool.h"
 #include "dv/Runtime/Builtin.h"
 
 #include <gtest/gtest.h>

@@ -78,7 +78,7 @@ struct Value {
   std::span<const std::string> strings;
 };
 
-/// Writes the index and one data file, in a folder that exists.
+/// Writes the index and one data file, and makes their folder if need be.
 void write(const std::string &prefix,
            const std::map<std::string, Value> &values);
 

@@ -3,6 +3,7 @@
 #include "Files/CheckpointCoding.h"
 
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <leveldb/env.h>
 #include <leveldb/table_builder.h>
@@ -66,6 +67,11 @@ static void writeIndex(const std::string &path,
 void checkpoint::write(const std::string &prefix,
                        const std::map<std::string, Value> &values) {
   std::string dataPath = getShardPath(prefix, 0, 1);
+  std::error_code error;
+  std::filesystem::create_directories(
+      std::filesystem::absolute(dataPath, error).parent_path(), error);
+  if (error)
+    fail("cannot write '", dataPath, "': ", error.message());
   std::ofstream data(dataPath, std::ios::binary);
   auto checkData = [&] {
     if (!data)
