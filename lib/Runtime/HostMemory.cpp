@@ -43,6 +43,41 @@ private:
   Pool &pool;
 };
 
+/// Its elements follow it in one block, which halves the visits to the pool.
+struct SmallBuffer final : Buffer {
+  /// For it and its control block. The elements then start a cache line.
+  static constexpr size_t kHeaderBytes = 128;
+
+  /// Hands std::allocate_shared a block that is already taken.
+  template <typename T>
+  struct Allocator {
+    // NOLINTNEXTLINE(readability-identifier-naming)
+    using value_type = T;
+
+    Allocator(Pool &pool, Pool::Block block) : pool(&pool), block(block) {}
+    template <typename Other>
+    Allocator(const Allocator<Other> &other)
+        : pool(other.pool), block(other.block) {}
+
+    T *allocate(size_t) {
+      static_assert(sizeof(T) <= kHeaderBytes);
+      return static_cast<T *>(block.data);
+    }
+    void deallocate(T *, size_t) {
+      returnHostBlock(*pool, block.data, block.size);
+    }
+
+    Pool *pool;
+    Pool::Block block;
+  };
+
+  SmallBuffer(void *block, size_t bytes) : charge(bytes) {
+    data = static_cast<char *>(block) + kHeaderBytes;
+  }
+
+  Budget::Charge charge;
+};
+
 } // namespace
 
 Pool &dv::rt::getHostPool(size_t size) {
@@ -74,7 +109,15 @@ void dv::rt::returnHostBlock(Pool &pool, void *block, size_t size) noexcept {
 }
 
 std::shared_ptr<Buffer> dv::rt::allocateOnHost(size_t bytes) {
-  return makePooled<HeapBuffer>(bytes);
+  if (bytes > HostPools::kLargestSmallBlock - SmallBuffer::kHeaderBytes)
+    return makePooled<HeapBuffer>(bytes);
+  // An empty tensor's address must still be inside the block.
+  size_t size =
+      Pool::roundUp(SmallBuffer::kHeaderBytes + std::max<size_t>(bytes, 1));
+  Pool &pool = getHostPool(size);
+  void *block = takeHostBlock(pool, size);
+  return std::allocate_shared<SmallBuffer>(
+      SmallBuffer::Allocator<SmallBuffer>(pool, {block, size}), block, bytes);
 }
 
 std::shared_ptr<Buffer> dv::rt::copyOnHost(const Tensor &tensor) {
