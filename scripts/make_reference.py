@@ -17,6 +17,7 @@ PASS_FOLDERS = [
     "TensorFlow/Rules",
     "Core",
     "Schedule",
+    "Codegen",
     "StableHlo",
     "TensorFlow/Xla",
 ]

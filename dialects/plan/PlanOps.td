@@ -1,9 +1,11 @@
 // The plan dialect.
 
 include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
 include "mlir/IR/SymbolInterfaces.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
+include "plan/PlanInterfaces.td"
 
 def Plan_Dialect : Dialect {
   let name = "plan";
@@ -15,6 +17,7 @@ def Plan_Dialect : Dialect {
     outside a kernel is run by the evaluator.
   }];
   let useDefaultAttributePrinterParser = 1;
+  let hasOperationAttrVerify = 1;
 }
 
 def Plan_DeviceAttr : AttrDef<Plan_Dialect, "Device"> {
@@ -22,34 +25,118 @@ def Plan_DeviceAttr : AttrDef<Plan_Dialect, "Device"> {
   let summary = "The encoding of a tensor in a GPU's memory";
 }
 
+def Plan_TargetAttr : AttrDef<Plan_Dialect, "Target"> {
+  let mnemonic = "target";
+  let summary = "What a module was scheduled for";
+  let description = [{
+    The name is `cpu`, `cuda` or `reference`. A CPU has its features as LLVM
+    names them.
+  }];
+  let parameters = (ins StringRefParameter<>:$name,
+                        StringRefParameter<"", [{""}]>:$features);
+  let assemblyFormat = "`<` $name (`,` $features^)? `>`";
+}
+
+def Plan_GuardAttr : AttrDef<Plan_Dialect, "Guard"> {
+  let mnemonic = "guard";
+  let summary = "A bound on a product of extents, which is tested at launch";
+  let description = [{
+    Each factor is one of the kernel's arguments: a tensor's extent along the
+    axis, or an index itself, whose axis is 0.
+  }];
+  let parameters = (ins "::mlir::DenseI64ArrayAttr":$arguments,
+                        "::mlir::DenseI64ArrayAttr":$axes, "int64_t":$at_most);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+defvar loopKinds = ["Flat", "Nest", "Concat", "Transpose", "Reduce", "Columns",
+                    "Rows", "Window", "Gemm", "Update", "Scatter", "Scan", "Sort"];
+def Plan_Loops : I32Enum<"Loops", "the kind of a kernel's loops",
+    !foreach(i, !range(loopKinds),
+             I32EnumCase<loopKinds[i], i, !tolower(loopKinds[i])>)> {
+  let cppNamespace = "::dv::plan";
+}
+
+def Plan_ScheduleAttr : AttrDef<Plan_Dialect, "Schedule"> {
+  let mnemonic = "schedule";
+  let summary = "The loops that compute a kernel";
+  let description = [{
+    A schedule with `threads`, the size of a block, is for a GPU. `vector` is how
+    many neighbouring elements a thread or a register takes at once, and `lanes`
+    how many threads work on one reduction.
+
+    | Loops | For | Parameters |
+    |---|---|---|
+    | `flat` | Elementwise ops that need no coordinates | `vector` on a GPU |
+    | `nest` | Any kernel, an element at a time | `vector` on a GPU |
+    | `concat` | CPU: a loop nest for each part | |
+    | `transpose` | GPU: square tiles through shared memory | |
+    | `reduce` | GPU: a group of lanes for each result | `lanes` |
+    | `columns` | Reductions whose neighbouring results read neighbours | CPU: `tile`, the columns at once. GPU: `lanes` |
+    | `rows` | A row's reductions in turn, and then the row, as in a softmax | `lanes` on a GPU |
+    | `window` | CPU: a small window, unrolled. The input must not be empty | |
+    | `gemm` | Tiled products and convolutions | CPU: `tile`, the rows and columns in registers, and `vector`. GPU: `tile`, a block's side, a thread's side and the K tile |
+    | `update` | A slice of the destination | |
+    | `scatter`, `scan`, `sort` | GPU: those ops | `lanes` for a scan |
+  }];
+  let parameters = (ins
+    EnumParameter<Plan_Loops>:$loops,
+    DefaultValuedParameter<"int64_t", "0">:$threads,
+    DefaultValuedParameter<"int64_t", "1">:$lanes,
+    DefaultValuedParameter<"int64_t", "1">:$vector,
+    OptionalParameter<"::mlir::DenseI64ArrayAttr">:$tile,
+    OptionalParameter<"GuardAttr">:$when);
+  let assemblyFormat = [{
+    `<` $loops (`,` struct($threads, $lanes, $vector, $tile, $when)^)? `>`
+  }];
+  let extraClassDeclaration = [{
+    bool isForGpu() const { return getThreads() != 0; }
+  }];
+}
+
 def Plan_KernelOp : Op<Plan_Dialect, "kernel",
     [Symbol, IsolatedFromAbove, SingleBlock, HasParent<"::mlir::ModuleOp">]> {
-  let summary = "Fused `core` ops that become one generated function";
+  let summary = "Fused `core` ops that become generated code";
   let description = [{
-    Its arguments are tensors and then indices. One marked `library` is a
-    product of two arguments, either of which may be transposed.
+    Its arguments are tensors and then indices, and its results have one shape.
+
+    Each of its `schedules` becomes a function. A launch takes the first whose
+    guard holds, so the last has none.
+
+    A kernel with a `destination` ends in an update of that argument, which
+    nothing else in it reads. It writes only what changes, into that argument's
+    memory or, if that is still needed, into a copy.
+
+    One marked `library` is a product of two arguments, either of which may be
+    transposed.
 
     ```mlir
-    plan.kernel @negate {
+    plan.kernel @negate attributes {schedules = [#plan.schedule<flat>]} {
     ^bb0(%x: tensor<4xf32>):
       %y = core.map neg %x : tensor<4xf32> -> tensor<4xf32>
       plan.yield %y : tensor<4xf32>
     }
     ```
   }];
-  let arguments = (ins SymbolNameAttr:$sym_name, UnitAttr:$library);
+  let arguments = (ins SymbolNameAttr:$sym_name, UnitAttr:$library,
+    OptionalAttr<I64Attr>:$destination,
+    OptionalAttr<TypedArrayAttrBase<Plan_ScheduleAttr, "schedules">>:$schedules);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = "$sym_name attr-dict-with-keyword $region";
+  let hasRegionVerifier = 1;
+  let useCustomPropertiesEncoding = 1;
   let extraClassDeclaration = [{
-    ::mlir::Value getResult() {
-      return getBody()->getTerminator()->getOperand(0);
-    }
+    ::mlir::OperandRange getResults() { return getBody()->back().getOperands(); }
+    /// The op that gives the first result. It needs all the others.
+    ::mlir::Operation *getRoot() { return getResults()[0].getDefiningOp(); }
+    /// Of the function for the schedule at `position`.
+    std::string getVariantName(size_t position);
   }];
 }
 
 def Plan_YieldOp : Op<Plan_Dialect, "yield",
     [Pure, Terminator, HasParent<"KernelOp">]> {
-  let summary = "A kernel's result";
+  let summary = "A kernel's results";
   let description = [{
     It ends the kernel.
 
@@ -57,28 +144,52 @@ def Plan_YieldOp : Op<Plan_Dialect, "yield",
     plan.yield %y : tensor<4xf32>
     ```
   }];
-  let arguments = (ins AnyRankedTensor:$value);
-  let assemblyFormat = "$value attr-dict `:` type($value)";
+  let arguments = (ins Variadic<AnyRankedTensor>:$values);
+  let assemblyFormat = "$values attr-dict `:` type($values)";
 }
 
-def Plan_LaunchOp : Op<Plan_Dialect, "launch", [NoMemoryEffect,
-    AttrSizedOperandSegments, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+class Plan_DispatchOp<string mnemonic, dag own, string name>
+    : Op<Plan_Dialect, mnemonic, [NoMemoryEffect, AttrSizedOperandSegments,
+         Plan_DispatchOpInterface,
+         DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let arguments = !con((ins FlatSymbolRefAttr:$kernel,
+    Variadic<AnyRankedTensor>:$inputs, Variadic<Index>:$indices,
+    Variadic<Index>:$extents, OptionalAttr<DenseI32ArrayAttr>:$slots), own);
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let assemblyFormat = name # [{
+    `(` $inputs `)` (`[` $indices^ `]`)? (`extents` `(` $extents^ `)`)?
+    (`slots` $slots^)? attr-dict `:` functional-type($inputs, $results)
+  }];
+}
+
+def Plan_LaunchOp : Plan_DispatchOp<"launch",
+    (ins DefaultValuedAttr<StrArrayAttr, "{}">:$faults), "$kernel"> {
   let summary = "Runs a kernel";
   let description = [{
+    `slots` says where in the call's arena each result goes; -1 is for one that
+    may outlive its block.
+
     `faults` has a message for each op in the kernel that can fail. They are
-    here because nodes with different names may share one kernel.
+    here because nodes with different names may use one kernel.
 
     ```mlir
-    %negated = plan.launch @negate(%there) : (tensor<4xf32, #plan.device>) -> tensor<4xf32, #plan.device>
+    %negated = plan.launch @negate(%there) slots [0] : (tensor<4xf32, #plan.device>) -> tensor<4xf32, #plan.device>
     ```
   }];
-  let arguments = (ins FlatSymbolRefAttr:$kernel,
-    Variadic<AnyRankedTensor>:$inputs, Variadic<Index>:$indices,
-    Variadic<Index>:$extents, DefaultValuedAttr<StrArrayAttr, "{}">:$faults);
-  let results = (outs AnyRankedTensor:$result);
-  let assemblyFormat = [{
-    $kernel `(` $inputs `)` (`[` $indices^ `]`)? (`extents` `(` $extents^ `)`)?
-    attr-dict `:` functional-type($inputs, $result)
+  let useCustomPropertiesEncoding = 1;
+}
+
+def Plan_LibraryCallOp : Plan_DispatchOp<"library_call",
+    (ins StrAttr:$routine, DictionaryAttr:$options),
+    "$routine $options `or` $kernel"> {
+  let summary = "Runs a vendor's routine, or else a kernel that does the same";
+  let description = [{
+    The kernel runs where the library is missing or declines. The one routine is
+    `matmul`, whose options say which inputs it multiplies, and how they lie.
+
+    ```mlir
+    %squared = plan.library_call "matmul" {lhs = 0 : i64, rhs = 0 : i64, transpose_lhs = false, transpose_rhs = false} or @square(%matrix) : (tensor<2x2xf32>) -> tensor<2x2xf32>
+    ```
   }];
 }
 

@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace dv;
@@ -19,20 +20,22 @@ SmallVector<Type> KernelEmitter::getParameterTypes(plan::KernelOp kernel) {
   Type pointer = LLVM::LLVMPointerType::get(kernel.getContext());
   Type word = IntegerType::get(kernel.getContext(), 64);
   SmallVector<Type> types;
-  auto add = [&](Value value) {
-    types.push_back(value.getType().isIndex() ? word : pointer);
-    types.append(value.getType().isIndex() ? 0 : getType(value).getRank(),
-                 word);
-  };
-  llvm::for_each(kernel.getBody()->getArguments(), add);
-  add(kernel.getResult());
+  for (Value value : llvm::concat<Value>(
+           ValueRange(kernel.getBody()->getArguments()), kernel.getResults())) {
+    if (value.getType().isIndex()) {
+      types.push_back(word);
+      continue;
+    }
+    types.push_back(pointer);
+    types.append(getType(value).getRank(), word);
+  }
   types.push_back(pointer);
   return types;
 }
 
 KernelEmitter::KernelEmitter(OpBuilder &builder, plan::KernelOp kernel,
-                             ValueRange parameters)
-    : Emitter(builder, builder.getUnknownLoc()), kernel(kernel) {
+                             plan::ScheduleAttr schedule, ValueRange parameters)
+    : Emitter(builder, kernel.getLoc()), kernel(kernel), schedule(schedule) {
   auto next = parameters.begin();
   auto takeBuffer = [&](Value tensor) {
     Buffer buffer{*next++};
@@ -49,13 +52,15 @@ KernelEmitter::KernelEmitter(OpBuilder &builder, plan::KernelOp kernel,
     else
       buffers[argument] = takeBuffer(argument);
   }
-  Buffer output = takeBuffer(kernel.getResult());
-  result = output.base;
-  resultShape = output.shape;
+  for (Value result : kernel.getResults()) {
+    Buffer output = takeBuffer(result);
+    results.push_back(output.base);
+    resultShape = output.shape;
+  }
   status = *next;
 
   for (Operation &op : *kernel.getBody()) {
-    if (core::isReduction(&op))
+    if (isa<core::ReductionOpInterface>(op))
       reduction = &op;
     if (!core::getFault(&op).empty())
       faultCodes.try_emplace(&op, faultCodes.size() + 1);
@@ -63,26 +68,6 @@ KernelEmitter::KernelEmitter(OpBuilder &builder, plan::KernelOp kernel,
   // A local running maximum, unlike a store, does not hinder vectorising.
   fault = allocate(builder.getI32Type(), 1);
   store(zero(builder.getI32Type()), fault, constant(0));
-}
-
-bool KernelEmitter::isFlat() const {
-  return llvm::all_of(kernel->getRegion(0).getOps(), [](Operation &op) {
-    if (auto broadcast = dyn_cast<core::BroadcastOp>(op))
-      return llvm::all_of(broadcast.getInput().getType().getShape(),
-                          [](int64_t extent) { return extent == 1; });
-    return !op.hasTrait<core::HasExtents>() ||
-           isa<core::MapOp, core::ReshapeOp, core::PackOp>(op);
-  });
-}
-
-bool KernelEmitter::isAligned(Operation *op) const {
-  llvm::SmallSetVector<Operation *, 8> reached;
-  reached.insert(op);
-  for (size_t i = 0; i < reached.size(); ++i)
-    reached.insert_range(reached[i]->getUsers());
-  return llvm::all_of(
-      llvm::drop_begin(reached),
-      llvm::IsaPred<core::MapOp, core::ReshapeOp, plan::YieldOp>);
 }
 
 Int KernelEmitter::getIndex(Value index) {
@@ -103,10 +88,32 @@ Ints KernelEmitter::getShape(Value tensor) {
   return shape;
 }
 
+Values KernelEmitter::computeResults(const Position &position) {
+  Known known;
+  Values elements;
+  for (Value result : kernel.getResults())
+    elements.push_back(emitElement(result, position, known));
+  return elements;
+}
+
+void KernelEmitter::storeResults(ValueRange elements, Int offset) {
+  for (auto [element, buffer] : llvm::zip_equal(elements, results))
+    store(element, buffer, offset);
+}
+
 void KernelEmitter::emitResult(const Position &position, Value reduced) {
-  if (reduction)
+  if (reduced)
     give(reduction, reduced);
-  store(emitElement(kernel.getResult(), position), result, position.offset);
+  storeResults(computeResults(position), position.offset);
+}
+
+void KernelEmitter::emitUpdate(core::UpdateSliceOp op,
+                               const Position &position) {
+  Ints target;
+  for (auto [coordinate, start, step] :
+       llvm::zip(position.coordinates, op.getStarts(), op.getSteps()))
+    target.push_back(coordinate * getIndex(step) + getIndex(start));
+  emitCopy(op.getUpdate(), position, linearize(target, resultShape));
 }
 
 void KernelEmitter::noteFault(Operation *op, Value isGood) {
@@ -138,6 +145,7 @@ Value KernelEmitter::emitElement(Value tensor, const Position &position,
     return element;
   Type type = getScalarType(getElementTypeOrSelf(tensor));
   Operation *op = tensor.getDefiningOp();
+  llvm::SaveAndRestore own(loc, op ? op->getLoc() : loc);
   Value element;
   if (!op) {
     const Buffer &buffer = buffers.at(tensor);
@@ -240,24 +248,6 @@ Value KernelEmitter::emitGather(core::GatherOp op, const Position &position) {
   return emitElement(op.getInput(), {source});
 }
 
-Value KernelEmitter::emitUpdateSlice(core::UpdateSliceOp op,
-                                     const Position &position) {
-  Ints source;
-  Value isInside;
-  for (auto [coordinate, start, step, extent] :
-       llvm::zip(position.coordinates, op.getStarts(), op.getSteps(),
-                 getShape(op.getUpdate()))) {
-    Int distance = coordinate - getIndex(start);
-    Int turn = source.emplace_back(
-        *this, create<arith::DivSIOp>(distance.value, getIndex(step).value));
-    isInside = both(isInside, both(isBelow(turn, extent),
-                                   isEqual(turn * getIndex(step), distance)));
-  }
-  return branch(
-      isInside, [&] { return Values{emitElement(op.getUpdate(), {source})}; },
-      [&] { return Values{emitElement(op.getInput(), position)}; })[0];
-}
-
 Value KernelEmitter::emitMovement(Operation *op, const Position &position) {
   Ints at = position.coordinates;
   Type type = getElementTypeOrSelf(op->getResult(0));
@@ -316,8 +306,6 @@ Value KernelEmitter::emitMovement(Operation *op, const Position &position) {
         at.insert(at.begin() + op.getAxis(), column / width);
         return emitElement(op.getInput(), {at});
       })
-      .Case(
-          [&](core::UpdateSliceOp op) { return emitUpdateSlice(op, position); })
       .Case([&](core::ConcatOp op) { return emitConcat(op, 0, {at}); })
       .Case([&](core::GatherOp op) { return emitGather(op, position); });
 }

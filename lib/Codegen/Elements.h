@@ -1,11 +1,20 @@
 // Code for one element of any tensor in a kernel. Every target's loops are
 // written around this, so a fused op needs no code of its own per target.
+//
+// An element is asked for by position, from the result back to the inputs. For
+//
+//   %t = core.transpose %x [1, 0]
+//   %y = core.map exp %t
+//
+// the element of %y at (i, j) is `exp(load x[j * columns + i])`. %t is never
+// stored. A schedule that computes an op some other way, as a GEMM does its
+// sums, `give`s the element before it asks for the result.
 
 #ifndef DV_LIB_CODEGEN_ELEMENTS_H
 #define DV_LIB_CODEGEN_ELEMENTS_H
 
 #include "Scalars.h"
-#include "dv/Dialect/Plan.h"
+#include "dv/Dialect/Schedules.h"
 
 namespace dv::codegen {
 
@@ -23,17 +32,15 @@ public:
   static llvm::SmallVector<mlir::Type> getParameterTypes(plan::KernelOp kernel);
 
   KernelEmitter(mlir::OpBuilder &builder, plan::KernelOp kernel,
-                mlir::ValueRange parameters);
+                plan::ScheduleAttr schedule, mlir::ValueRange parameters);
+
+  plan::KernelOp getKernel() const { return kernel; }
+  plan::ScheduleAttr getSchedule() const { return schedule; }
 
   /// The kernel's reduction, product or window; null if it has none. Of several
   /// it is the last, until another is set.
   mlir::Operation *getReduction() const { return reduction; }
   void setReduction(mlir::Operation *op) { reduction = op; }
-  /// Whether each element of the result needs only the element of `op` that has
-  /// the same offset.
-  bool isAligned(mlir::Operation *op) const;
-  /// Whether the kernel needs offsets alone, and never coordinates.
-  bool isFlat() const;
 
   Ints getShape(mlir::Value tensor);
   Ints getResultShape() const { return resultShape; }
@@ -43,25 +50,30 @@ public:
     return buffers.at(input).base;
   }
 
-  mlir::Value getResultBuffer() const { return result; }
+  /// The memory of the first result.
+  mlir::Value getResultBuffer() const { return results[0]; }
 
   mlir::Value emitElement(mlir::Value tensor, const Position &position);
   /// Makes `element` stand for `op`'s, at whatever position is asked for.
   void give(mlir::Operation *op, mlir::Value element) { given[op] = element; }
-  /// Computes and stores the result's element at `position`. `reduced`, if
-  /// given, is the reduction's element there.
+  /// The element of each result at `position`.
+  Values computeResults(const Position &position);
+  void storeResults(mlir::ValueRange elements, Int offset);
+  /// Does both. `reduced`, if given, is the reduction's element there.
   void emitResult(const Position &position, mlir::Value reduced = nullptr);
-  /// The op that gives the result.
-  mlir::Operation *getRoot() { return kernel.getResult().getDefiningOp(); }
+  mlir::Operation *getRoot() { return kernel.getRoot(); }
   /// Stores an element of any tensor at `offset` in the result.
   void emitCopy(mlir::Value tensor, const Position &position, Int offset) {
-    store(emitElement(tensor, position), result, offset);
+    store(emitElement(tensor, position), results[0], offset);
   }
+  /// Stores the update's element at `position` where the slice puts it.
+  void emitUpdate(core::UpdateSliceOp op, const Position &position);
   void noteFault(mlir::Operation *op, mlir::Value isGood);
   /// Reports the faults met so far. Call it once, last.
   void emitStatus();
 
-  // The reduction in pieces, for loops that interleave several results.
+  // The reduction in pieces, for loops that interleave several results. A step
+  // is a position among the elements that make up one result.
 
   Ints getSteps();
   /// The first value of a running total.
@@ -95,19 +107,37 @@ private:
   mlir::Value emitMovement(mlir::Operation *op, const Position &position);
   mlir::Value emitConcat(core::ConcatOp op, size_t part, Position position);
   mlir::Value emitGather(core::GatherOp op, const Position &position);
-  mlir::Value emitUpdateSlice(core::UpdateSliceOp op, const Position &position);
   mlir::Value emitReduction(const Position &position);
   Position reshape(core::ReshapeOp op, const Position &position);
 
   plan::KernelOp kernel;
+  plan::ScheduleAttr schedule;
   mlir::Operation *reduction = nullptr;
   llvm::DenseMap<mlir::Operation *, mlir::Value> given;
   llvm::DenseMap<mlir::Value, Buffer> buffers;
   llvm::DenseMap<mlir::Value, mlir::Value> indices;
   llvm::DenseMap<mlir::Operation *, int32_t> faultCodes;
-  mlir::Value result, status, fault;
+  Values results;
+  mlir::Value status, fault;
   Ints resultShape;
 };
+
+/// Whether a launch can ever need an element of this tensor. If not, loops over
+/// it would divide by zero.
+inline bool hasElements(mlir::Value tensor) {
+  return !llvm::is_contained(core::getShape(tensor), 0);
+}
+
+/// A module with copies of a plan's kernels, for the passes to replace.
+mlir::OwningOpRef<mlir::ModuleOp> cloneKernels(mlir::ModuleOp plan);
+
+/// Calls `emit` for each schedule of each kernel, and then erases all that the
+/// module held before. Fails unless the schedules are for the right device.
+mlir::LogicalResult
+replaceKernels(mlir::ModuleOp module, bool isForGpu,
+               llvm::function_ref<void(plan::KernelOp, plan::ScheduleAttr,
+                                       llvm::StringRef name)>
+                   emit);
 
 } // namespace dv::codegen
 

@@ -53,7 +53,9 @@ Value Emitter::isEqual(Int a, Int b) {
 }
 
 Value Emitter::both(Value a, Value b) {
-  return a && b ? create<arith::AndIOp>(a, b) : a ? a : b;
+  if (!a || !b)
+    return a ? a : b;
+  return create<arith::AndIOp>(a, b);
 }
 
 Value Emitter::select(Value condition, Value a, Value b) {

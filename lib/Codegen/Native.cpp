@@ -16,11 +16,6 @@ LLD_HAS_DRIVER(elf)
 using namespace llvm;
 using namespace dv;
 
-bool codegen::hasElements(plan::KernelOp kernel) {
-  return !is_contained(
-      cast<mlir::ShapedType>(kernel.getResult().getType()).getShape(), 0);
-}
-
 Expected<std::unique_ptr<TargetMachine>>
 codegen::createMachine(StringRef triple, StringRef processor,
                        StringRef features) {

@@ -12,10 +12,6 @@
 
 namespace dv::codegen {
 
-/// Whether a launch can ever run this kernel. One with no elements cannot, and
-/// its loops would divide by zero.
-bool hasElements(plan::KernelOp kernel);
-
 llvm::Expected<std::unique_ptr<llvm::TargetMachine>>
 createMachine(llvm::StringRef triple, llvm::StringRef processor,
               llvm::StringRef features);
@@ -23,7 +19,7 @@ llvm::Expected<std::unique_ptr<llvm::TargetMachine>>
 createCpuMachine(llvm::StringRef features);
 
 /// Null after a diagnostic. Kernels' pointers are marked as not aliasing, since
-/// a result is always fresh and inputs are only read.
+/// a kernel reads no memory that it writes through another of them.
 std::unique_ptr<llvm::Module> translate(mlir::Operation *module,
                                         llvm::LLVMContext &context,
                                         const llvm::TargetMachine &machine);

@@ -20,7 +20,7 @@ static Type getTotalType(Operation *op) {
   auto reduce = dyn_cast<core::ReduceOp>(op);
   if (!reduce || reduce.getFn() != ScalarFn::Add || !type.isF32())
     return type;
-  SmallVector<int64_t> steps = core::getReducedShape(op);
+  SmallVector<int64_t> steps = reduce.getReducedShape();
   bool isLong = ShapedType::isDynamicShape(steps) ||
                 ShapedType::getNumElements(steps) > kLongSum;
   return isLong ? Float64Type::get(op->getContext()) : type;
@@ -45,7 +45,7 @@ Ints KernelEmitter::getSteps() {
 
 Value KernelEmitter::emitInitial() {
   Type type = getTotalType(reduction);
-  if (isa<core::DotOp, core::ConvOp>(reduction))
+  if (reduction->hasTrait<core::Contraction>())
     return zero(getScalarType(type));
   Value initial = reduction->getOperand(1);
   return emitCast(*this, emitElement(initial, {}),
@@ -54,13 +54,11 @@ Value KernelEmitter::emitInitial() {
 
 Ints KernelEmitter::getPixel(ArrayRef<Int> result, ArrayRef<Int> step,
                              bool clamps) {
-  auto conv = dyn_cast<core::ConvOp>(reduction);
-  auto pool = dyn_cast<core::PoolOp>(reduction);
+  auto window = cast<core::WindowOpInterface>(reduction);
   Ints pixel = {result[0]};
-  for (auto [i, low] : llvm::enumerate(conv ? conv.getLows() : pool.getLows()))
-    pixel.push_back(
-        result[i + 1] * (conv ? conv.getStrides() : pool.getStrides())[i] +
-        step[i] * (conv ? conv.getDilations()[i] : 1) - getIndex(low));
+  for (auto [i, low] : llvm::enumerate(window.getLows()))
+    pixel.push_back(result[i + 1] * window.getStrides()[i] +
+                    step[i] * window.getDilation(i) - getIndex(low));
   Ints shape = getShape(reduction->getOperand(0));
   for (size_t axis = 1; clamps && axis < pixel.size(); ++axis)
     pixel[axis] = max(min(pixel[axis], shape[axis] - 1), 0);
@@ -68,13 +66,14 @@ Ints KernelEmitter::getPixel(ArrayRef<Int> result, ArrayRef<Int> step,
 }
 
 Value KernelEmitter::emitIsInside(ArrayRef<Int> result, ArrayRef<Int> step) {
-  if (!isa<core::ConvOp, core::PoolOp>(reduction))
+  auto window = dyn_cast<core::WindowOpInterface>(reduction);
+  if (!window)
     return nullptr;
   Value isInside;
   Ints pixel = getPixel(result, step),
        shape = getShape(reduction->getOperand(0));
   for (size_t axis = 1; axis < pixel.size(); ++axis)
-    if (core::mayPad(reduction, axis))
+    if (core::mayPad(window, axis))
       isInside = both(isInside, isBelow(pixel[axis], shape[axis]));
   return isInside;
 }
@@ -84,8 +83,9 @@ Value KernelEmitter::emitStep(Value total, ArrayRef<Int> result,
   Type type = getElementTypeOrSelf(reduction->getResult(0)),
        totalType = getTotalType(reduction);
   auto read = [&](unsigned operand, const Ints &at) {
-    return emitCast(*this, emitElement(reduction->getOperand(operand), {at}),
-                    type, totalType);
+    Value tensor = reduction->getOperand(operand);
+    return emitCast(*this, emitElement(tensor, {at}),
+                    getElementTypeOrSelf(tensor), totalType);
   };
   auto multiply = [&](const Ints &left, const Ints &right) {
     Value a = read(0, left), b = read(1, right);
@@ -124,10 +124,7 @@ Value KernelEmitter::emitStep(Value total, ArrayRef<Int> result,
 
 Value KernelEmitter::emitCombine(Value total, Value term) {
   Type type = getTotalType(reduction);
-  ScalarFn fn = llvm::TypeSwitch<Operation *, ScalarFn>(reduction)
-                    .Case<core::ReduceOp, core::PoolOp>(
-                        [](auto op) { return op.getFn(); })
-                    .Default(ScalarFn::Add);
+  ScalarFn fn = cast<core::ReductionOpInterface>(reduction).getCombiner();
   // These are the forms that LLVM can vectorise along the steps.
   auto anyOrder =
       arith::FastMathFlags::reassoc | arith::FastMathFlags::contract;

@@ -2,7 +2,7 @@
 
 #include "BuilderKeys.h"
 #include "dv/Core/Builder.h"
-#include "dv/Runtime/Builtin.h"
+#include "dv/Core/Data.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -20,8 +20,7 @@ Dim::Dim(CoreBuilder &builder, Value value) : builder(&builder) {
 
 Dim Dim::apply(ExtentFn fn, Dim a, Dim b) {
   if (!a.value && !b.value)
-    return rt::applyExtentFn(static_cast<rt::ExtentFn>(fn), a.constant,
-                             b.constant);
+    return rt::applyExtentFn(toRuntimeFn(fn), a.constant, b.constant);
   return (a.value ? a : b).builder->extent(fn, a, b);
 }
 
@@ -46,8 +45,9 @@ static bool isNonNegative(Value value, int depth = 4) {
   bool right = isNonNegative(op.getRhs(), depth - 1);
   if (op.getFn() == ExtentFn::Max)
     return left || right;
-  return op.getFn() >= ExtentFn::Eq ||
-         (op.getFn() != ExtentFn::Sub && left && right);
+  if (op.getFn() == ExtentFn::Eq || op.getFn() == ExtentFn::Lt)
+    return true;
+  return op.getFn() != ExtentFn::Sub && left && right;
 }
 
 Dim CoreBuilder::extent(ExtentFn fn, Dim a, Dim b) {
@@ -121,7 +121,7 @@ Dim CoreBuilder::getDim(Value tensor, int64_t axis) {
   if (!type.isDynamicDim(axis))
     return type.getDimSize(axis);
   Operation *source = tensor.getDefiningOp();
-  if (source && source->hasTrait<core::HasExtents>())
+  if (source && isa<core::TensorOpInterface>(source))
     return {*this, core::getExtents(source)[type.getDynamicDimIndex(axis)]};
   return {*this, reuse(getDimKey(tensor, axis), [&] {
             return core::DimOp::create(builder, loc, tensor, axis);

@@ -63,7 +63,16 @@ Axes CoreBuilder::getIntegers(Expr x, StringRef what) {
 }
 
 static std::optional<ExtentFn> toExtentFn(core::ScalarFn fn) {
-  return core::symbolizeExtentFn(stringifyEnum(fn));
+  switch (fn) {
+  case core::ScalarFn::Add: return ExtentFn::Add;
+  case core::ScalarFn::Sub: return ExtentFn::Sub;
+  case core::ScalarFn::Mul: return ExtentFn::Mul;
+  case core::ScalarFn::Min: return ExtentFn::Min;
+  case core::ScalarFn::Max: return ExtentFn::Max;
+  case core::ScalarFn::Eq: return ExtentFn::Eq;
+  case core::ScalarFn::Lt: return ExtentFn::Lt;
+  default: return std::nullopt;
+  }
 }
 
 std::optional<Dim> CoreBuilder::foldElement(core::MapOp op,
@@ -172,8 +181,7 @@ std::optional<Dims> CoreBuilder::foldElements(Operation *op) {
     return isa<core::BroadcastOp>(op) && elements.size() == 1
                ? std::optional(Dims(type.getNumElements(), elements[0]))
                : std::nullopt;
-  if (!isa<core::BroadcastOp, core::ConcatOp, core::GatherOp, core::PadOp,
-           core::SliceOp, core::TransposeOp>(op))
+  if (!op->hasTrait<core::MovesElements>())
     return std::nullopt;
 
   // These only move elements, so the evaluator can move their numbers instead.

@@ -28,26 +28,8 @@ static void expectIndices(Expr x) {
     rt::fail("indices must be integers, not ", print(x.getElementType()));
 }
 
-static bool isDefinedOn(ScalarFn fn, Type type) {
-  using enum ScalarFn;
-  if (llvm::is_contained({Eq, Ne, Select}, fn))
-    return !isa<ResourceType, VariantType, BoxType, ForeignType>(type);
-  if (llvm::is_contained({And, Or, Xor, Shl, Shr}, fn))
-    return type.isInteger();
-  if (fn == Imag || fn == Complex)
-    return isa<ComplexType>(type);
-  if (type.isInteger(1))
-    return fn == Cast;
-  if (type.isInteger())
-    return fn <= Abs || (fn >= Add && fn != Atan2);
-  if (isa<ComplexType>(type))
-    return !llvm::is_contained(
-        {Erf, Erfc, Floor, Ceil, Round, Rem, Atan2, Min, Max, Lt, Le}, fn);
-  return isa<FloatType>(type);
-}
-
 static void expectDefined(ScalarFn fn, Type type) {
-  if (!isDefinedOn(fn, type))
+  if (!core::isDefinedOn(fn, type))
     rt::fail("'", stringifyEnum(fn).str(), "' is not supported on ",
              print(type));
 }
@@ -138,10 +120,13 @@ Expr CoreBuilder::identity(ScalarFn fn, Type elementType) {
   expectDefined(fn, elementType);
   // An infinity saturates to an integer type's limit.
   double infinity = std::numeric_limits<double>::infinity();
-  return scalar(elementType, fn == ScalarFn::Max   ? -infinity
-                             : fn == ScalarFn::Min ? infinity
-                             : fn == ScalarFn::Mul || fn == ScalarFn::And ? 1
-                                                                          : 0);
+  switch (fn) {
+  case ScalarFn::Max: return scalar(elementType, -infinity);
+  case ScalarFn::Min: return scalar(elementType, infinity);
+  case ScalarFn::Mul:
+  case ScalarFn::And: return scalar(elementType, 1);
+  default: return scalar(elementType, 0);
+  }
 }
 
 Expr CoreBuilder::pack(Type elementType, ArrayRef<int64_t> shape,
@@ -158,7 +143,7 @@ Expr CoreBuilder::map(ScalarFn fn, ArrayRef<Expr> operands, Type elementType) {
   bool selects = fn == ScalarFn::Select;
   if (selects && !operands[0].getElementType().isInteger(1))
     rt::fail("a condition must be boolean");
-  expectSameElements(operands[selects], operands.back());
+  expectSameElements(operands[selects ? 1 : 0], operands.back());
   expectDefined(fn, operands.back().getElementType());
   Dims shape;
   for (Expr operand : operands)

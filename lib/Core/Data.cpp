@@ -62,6 +62,20 @@ rt::TensorType dv::toRuntimeType(Type type) {
   return result;
 }
 
+rt::ExtentFn dv::toRuntimeFn(core::ExtentFn fn) {
+  switch (fn) {
+  case core::ExtentFn::Add: return rt::ExtentFn::Add;
+  case core::ExtentFn::Sub: return rt::ExtentFn::Sub;
+  case core::ExtentFn::Mul: return rt::ExtentFn::Mul;
+  case core::ExtentFn::FloorDiv: return rt::ExtentFn::FloorDiv;
+  case core::ExtentFn::Min: return rt::ExtentFn::Min;
+  case core::ExtentFn::Max: return rt::ExtentFn::Max;
+  case core::ExtentFn::Eq: return rt::ExtentFn::Eq;
+  case core::ExtentFn::Lt: return rt::ExtentFn::Lt;
+  }
+  llvm_unreachable("unknown function");
+}
+
 static std::optional<rt::Attribute> toRuntimeAttribute(Attribute attr) {
   if (auto flag = dyn_cast<BoolAttr>(attr))
     return int64_t{flag.getValue()};
@@ -141,8 +155,12 @@ rt::Tensor dv::toTensor(TypedAttr constant) {
     StringRef bytes = file->substr(weights.getOffset());
     return viewBytes(type, {bytes.data(), bytes.size()}, "'" + path + "'");
   }
-  if (auto resource = dyn_cast<DenseResourceElementsAttr>(constant))
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(constant)) {
+    if (!resource.getRawHandle().getBlob())
+      rt::fail("a constant's elements were left out of the file; compile the "
+               ".mlirbc of a dump, and not its text");
     return viewBytes(type, resource.getData(), "a dense resource");
+  }
 
   auto dense = cast<DenseElementsAttr>(constant);
   if (!dense.isSplat() && type.dtype != DType::Bool &&
@@ -208,8 +226,11 @@ dv::evaluateAll(Operation *op, function_ref<rt::Tensor(Value)> lookup) {
     call.cache = &cache;
     rt::findBuiltin(name)(call);
     return call.results;
-  } catch (const std::exception &) {
+  } catch (const rt::Error &) {
     // The op stays, and fails the requests that reach it.
+    return {};
+  } catch (const std::logic_error &) {
+    // The same, for a position or a length that a container refused.
     return {};
   }
 }

@@ -70,7 +70,7 @@ namespace {
 
 struct FoldScales : dv::impl::FoldScalesPassBase<FoldScales> {
   void runOnOperation() override {
-    if (failed(rewriteProducts(getOperation(), foldScale)))
+    if (failed(rewriteContractions(getOperation(), foldScale)))
       signalPassFailure();
   }
 };

@@ -1,4 +1,7 @@
-// --dv-hoist-loops
+// --dv-hoist-loops: moves work out of a loop. What matters is a recurrent
+// layer's product of its input, which does not depend on the state:
+//
+//   while { x[t] @ W }   =>   all = x @ W;  while { all[t] }
 
 #include "dv/Core/Passes.h"
 #include "dv/Core/Rewrite.h"
@@ -32,11 +35,11 @@ static core::SliceOp matchStep(Value value, scf::WhileOp loop) {
   if (!slice || !loop.isDefinedOutsideOfLoop(slice.getInput()) ||
       slice.getType().getRank() != 3)
     return nullptr;
-  int64_t depth = slice.getInput().getType().getDimSize(2);
-  bool isWhole = ShapedType::isStatic(depth) &&
+  int64_t features = slice.getInput().getType().getDimSize(2);
+  bool isWhole = ShapedType::isStatic(features) &&
                  slice.getType().getDimSize(0) == 1 &&
-                 slice.getType().getDimSize(2) == depth &&
-                 reshape.getType().getShape().back() == depth &&
+                 slice.getType().getDimSize(2) == features &&
+                 reshape.getType().getShape().back() == features &&
                  isOneInteger(slice.getSteps()[2]);
   return isWhole ? slice : nullptr;
 }
@@ -46,7 +49,10 @@ static core::SliceOp matchStep(Value value, scf::WhileOp loop) {
 static void hoistProduct(core::DotOp dot, scf::WhileOp loop) {
   core::SliceOp step = matchStep(dot.getLhs(), loop);
   if (!step || !loop.isDefinedOutsideOfLoop(dot.getRhs()) ||
-      dot.getType().getRank() != 2 || !dot.getRhs().getType().hasStaticShape())
+      dot.getType().getRank() != 2 ||
+      dot.getLhs().getType().getElementType() !=
+          dot.getType().getElementType() ||
+      !dot.getRhs().getType().hasStaticShape())
     return;
   OpBuilder builder(loop);
   CoreBuilder before(builder);
@@ -74,12 +80,14 @@ namespace {
 
 struct HoistLoops : dv::impl::HoistLoopsPassBase<HoistLoops> {
   void runOnOperation() override {
-    getOperation().walk([](scf::WhileOp loop) {
+    auto hoist = [](Operation *op, CoreBuilder &) {
+      auto loop = cast<scf::WhileOp>(op);
       hoistScalars(loop);
       for (core::DotOp dot : loop.getAfterBody()->getOps<core::DotOp>())
         hoistProduct(dot, loop);
-    });
-    eraseUnused(getOperation());
+    };
+    if (failed(rewriteOps(getOperation(), llvm::IsaPred<scf::WhileOp>, hoist)))
+      signalPassFailure();
   }
 };
 

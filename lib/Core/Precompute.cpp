@@ -1,6 +1,15 @@
-// --dv-precompute
+// --dv-precompute: runs the ops that depend only on constants, and stores the
+// results that something else needs.
+//
+//   %w = dv.constant              %t = dv.constant  (transposed)
+//   %t = core.transpose %w   =>   %y = core.dot %x, %t
+//   %y = core.dot %x, %t
+//
+// Intermediate results are freed as it goes, since they may be as large as the
+// weights.
 
 #include "dv/Core/Data.h"
+#include "dv/Core/Guard.h"
 #include "dv/Core/Passes.h"
 #include "dv/Core/Rewrite.h"
 
@@ -58,7 +67,7 @@ private:
     if (isa<ConstantOp>(op))
       sourceSizes[op->getResult(0)] = getSize(op->getResult(0));
     // Undoing the panels would defeat them.
-    if (!op->hasTrait<core::HasExtents>() || isa<core::UnpanelOp>(op) ||
+    if (!isa<core::TensorOpInterface>(op) || isa<core::UnpanelOp>(op) ||
         !core::getExtents(op).empty())
       return;
     int64_t sources = 0;
@@ -108,7 +117,9 @@ private:
 struct Precompute : dv::impl::PrecomputePassBase<Precompute> {
   void runOnOperation() override {
     for (func::FuncOp function : getOperation().getOps<func::FuncOp>())
-      Precomputer().run(function);
+      if (failed(
+              guard(function.getLoc(), [&] { Precomputer().run(function); })))
+        return signalPassFailure();
     eraseUnused(getOperation());
   }
 };

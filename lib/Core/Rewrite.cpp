@@ -3,6 +3,7 @@
 #include "dv/Core/Rewrite.h"
 
 #include "dv/Core/Data.h"
+#include "dv/Core/Guard.h"
 
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -36,13 +37,17 @@ bool dv::isFiniteConstant(Value value) {
                    llvm::all_of(aligned.values<double>(), finite);
 }
 
-LogicalResult dv::rewriteProducts(ModuleOp module, Rewrite rewrite) {
-  auto isProduct = [](Operation *op) {
-    return isa<core::DotOp, core::ConvOp>(op) &&
-           isa<Float32Type, Float64Type>(
-               getElementTypeOrSelf(op->getResult(0)));
-  };
-  return rewriteOps(module, isProduct, rewrite);
+bool dv::isUniformFloat(Operation *op) {
+  if (!op->hasTrait<core::Contraction>())
+    return false;
+  Type type = getElementTypeOrSelf(op->getResult(0));
+  return isa<Float32Type, Float64Type>(type) &&
+         getElementTypeOrSelf(op->getOperand(0)) == type &&
+         getElementTypeOrSelf(op->getOperand(1)) == type;
+}
+
+LogicalResult dv::rewriteContractions(ModuleOp module, Rewrite rewrite) {
+  return rewriteOps(module, isUniformFloat, rewrite);
 }
 
 LogicalResult dv::rewriteOps(ModuleOp module,
@@ -57,12 +62,18 @@ LogicalResult dv::rewriteOps(ModuleOp module,
     OpBuilder builder(op);
     CoreBuilder b(builder);
     b.loc = op->getLoc();
-    try {
-      rewrite(op, b);
-    } catch (const rt::Error &error) {
-      return emitError(b.loc, error.what());
-    }
+    if (failed(guard(b.loc, [&] { rewrite(op, b); })))
+      return failure();
   }
   eraseUnused(module);
   return success();
+}
+
+void dv::inlineComposite(core::CompositeOp composite) {
+  Block *body = composite.getBody();
+  Operation *yield = body->getTerminator();
+  IRRewriter rewriter(composite);
+  rewriter.inlineBlockBefore(body, composite, composite.getInputs());
+  rewriter.replaceOp(composite, yield->getOperands());
+  rewriter.eraseOp(yield);
 }

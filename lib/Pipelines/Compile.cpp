@@ -2,78 +2,72 @@
 
 #include "dv/Pipelines/Compile.h"
 
-#include "dv/Codegen/Codegen.h"
-#include "dv/Core/Passes.h"
+#include "dv/Pipelines/Phases.h"
 #include "dv/Schedule/Passes.h"
 #include "dv/Schedule/Program.h"
 #include "dv/TensorFlow/Format/Files.h"
-#include "dv/TensorFlow/Rules/Passes.h"
 
 using namespace mlir;
 using namespace dv;
+using plan::Phase;
 
 static rt::Target getRuntimeTarget(Target target) {
-  return target == Target::Cpu       ? rt::Target::Cpu
-         : target == Target::Cuda    ? rt::Target::Cuda
-         : target == Target::CudaSim ? rt::Target::CudaSim
-                                     : rt::Target::Reference;
-}
-
-static void addCorePasses(OpPassManager &passes, Target target,
-                          const CpuTarget &processor) {
-  passes.addPass(createLowerToCorePass());
-  if (target == Target::Reference)
-    return;
-  passes.addPass(createPrecomputePass());
-  passes.addPass(createHoistLoopsPass());
-  // Each of these wants constant weights, and leaves ops that make new ones.
-  passes.addPass(createFoldScalesPass());
-  passes.addPass(createPrecomputePass());
-  if (isCuda(target)) {
-    passes.addPass(createFitToDevicePass());
-    return;
+  switch (target) {
+  case Target::Cpu: return rt::Target::Cpu;
+  case Target::Cuda: return rt::Target::Cuda;
+  case Target::CudaSim: return rt::Target::CudaSim;
+  default: return rt::Target::Reference;
   }
-  passes.addPass(createFoldPaddingPass());
-  passes.addPass(createWinogradPass());
-  passes.addPass(createPackWeightsPass(
-      {processor.vectorBytes, processor.getTileVectors()}));
-  passes.addPass(createPrecomputePass());
 }
 
-static void addPlanPasses(OpPassManager &passes,
-                          const CompileOptions &options) {
-  bool cuda = isCuda(options.target);
-  if (options.target != Target::Reference)
-    passes.addPass(createFormKernelsPass({cuda, cuda && options.usesCublas}));
-  // After fusion, so that only what crosses a kernel's edge can be copied.
-  if (cuda)
-    passes.addPass(createInsertTransfersPass());
+/// Checks a dump as the phase that wrote it did, since it may have been edited.
+static LogicalResult checkDump(ModuleOp module, Phase phase,
+                               const BackEnd &backEnd) {
+  PassManager passes(module.getContext());
+  passes.addPass(createCheckPhasePass({plan::getName(phase).str()}));
+  if (failed(passes.run(module)))
+    return failure();
+  auto target = module->getAttrOfType<plan::TargetAttr>(plan::kTargetAttr);
+  if (phase >= Phase::Scheduled && target.getName() != backEnd.getName())
+    return emitError(UnknownLoc::get(module.getContext()))
+           << "this dump was scheduled for another target; pass --target="
+           << target.getName();
+  return success();
 }
 
-FailureOr<rt::Program> dv::compile(ModuleOp module,
-                                   const CompileOptions &options) {
+static LogicalResult runPhases(ModuleOp module, const CompileOptions &options) {
   std::optional<CpuTarget> processor = CpuTarget::find(options.processor);
   if (!processor)
     return emitError(UnknownLoc::get(module.getContext()))
            << "there is no processor '" << options.processor
            << "'; choose native, sse2, avx2, avx512 or neon";
+  BackEnd backEnd{options.target, *processor, options.usesCublas};
+  Phase first = plan::getPhase(module);
+  if (first != Phase::Graph && failed(checkDump(module, first, backEnd)))
+    return failure();
   // Weights that the compiler has rearranged would print as megabytes of text.
   auto print = [&](raw_ostream &out) {
     module.print(
         out,
         OpPrintingFlags().elideLargeElementsAttrs().elideLargeResourceString());
   };
-  PassManager toCore(module.getContext()), toPlan(module.getContext());
-  addCorePasses(toCore, options.target, *processor);
-  addPlanPasses(toPlan, options);
-  options.show("graph", print);
-  if (failed(toCore.run(module)))
-    return failure();
-  options.show("core", print);
-  if (failed(toPlan.run(module)))
-    return failure();
-  options.show("plan", print);
+  for (Phase phase : llvm::enum_seq_inclusive(
+           first, Phase::Plan, llvm::force_iteration_on_noniterable_enum)) {
+    if (phase != first) {
+      PassManager passes(module.getContext());
+      buildPhase(passes, phase, backEnd);
+      if (failed(passes.run(module)))
+        return failure();
+    }
+    options.show(plan::getName(phase), print);
+  }
+  return success();
+}
 
+FailureOr<rt::Program> dv::compile(ModuleOp module,
+                                   const CompileOptions &options) {
+  if (failed(runPhases(module, options)))
+    return failure();
   FailureOr<rt::Program> program = buildProgram(module);
   if (failed(program))
     return failure();
@@ -81,9 +75,8 @@ FailureOr<rt::Program> dv::compile(ModuleOp module,
   program->allowsTf32 = options.allowsTf32;
   CudaTarget gpu{options.architectures, options.target == Target::CudaSim,
                  options.show};
-  if (failed(isCuda(options.target)
-                 ? generateCudaCode(module, gpu, *program)
-                 : generateCpuCode(module, *processor, *program)))
+  if (failed(isCuda(options.target) ? generateCudaCode(module, gpu, *program)
+                                    : generateCpuCode(module, *program)))
     return failure();
   return program;
 }

@@ -3,6 +3,7 @@
 #include "dv/Pipelines/Flags.h"
 
 #include "dv/Codegen/Codegen.h"
+#include "dv/Dialect/Plan.h"
 #include "dv/Pipelines/Compile.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -139,12 +140,12 @@ llvm::ArrayRef<Flag> dv::getFlags() {
        [](Job &job, StringRef) { return set(job.compile.returnsStatus, true); },
        "stablehlo"},
       {"emit", "STAGE",
-       "Write a stage as text: graph, core, plan, gpu, nvvm, llvm or ptx",
+       "Write a stage: graph, lowered, core, scheduled, plan, gpu, nvvm, llvm "
+       "or ptx",
        WriteCompiled,
        [](Job &job, StringRef stage) {
          job.emit = stage;
-         return isCudaStage(stage) ||
-                llvm::is_contained({"graph", "core", "plan"}, stage);
+         return isCudaStage(stage) || plan::findPhase(stage);
        }},
       {"dump", "DIR", "Also write every stage into a folder", WriteCompiled,
        [](Job &job, StringRef folder) {

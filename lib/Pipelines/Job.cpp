@@ -2,10 +2,13 @@
 
 #include "dv/Pipelines/Job.h"
 
+#include "dv/Core/Guard.h"
+#include "dv/Dialect/Plan.h"
 #include "dv/Export/Export.h"
 #include "dv/Pipelines/Compile.h"
 #include "dv/TensorFlow/Format/Files.h"
 
+#include "mlir/Bytecode/BytecodeWriter.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
@@ -84,6 +87,15 @@ OwningOpRef<ModuleOp> Job::load(MLIRContext &context) const {
 }
 
 LogicalResult Job::clean(ModuleOp module) const {
+  if (plan::Phase phase = plan::getPhase(module); phase != plan::Phase::Graph) {
+    if (converts || pipeline.replicas > 1 || !pipeline.entries.empty())
+      return emitError(UnknownLoc::get(module.getContext()))
+             << "'" << model << "' is a dump of the phase "
+             << plan::getName(phase)
+             << ", which can only be compiled as it is; give the model that it "
+                "came from";
+    return success();
+  }
   PipelineOptions options = pipeline;
   bool isStableHlo = compile.target == Target::StableHlo;
   options.keepOneReplica = isStableHlo;
@@ -116,26 +128,43 @@ LogicalResult Job::writeSavedModel(ModuleOp module) const {
                           : exportSavedModel(module, output, options);
 }
 
+/// A phase's text is for reading, and its bytecode to go on from.
+static SmallVector<StringRef> listDumpExtensions(StringRef stage) {
+  if (plan::findPhase(stage))
+    return {".mlir", ".mlirbc"};
+  if (stage == "ptx")
+    return {".ptx"};
+  return {stage == "llvm" ? ".ll" : ".mlir"};
+}
+
 LogicalResult Job::writeCompiled(ModuleOp module) const {
   std::map<std::string, std::string> files;
   CompileOptions options = compile;
   options.replicas = pipeline.replicas;
+  auto keep = [&](const std::string &path, StringRef stage,
+                  function_ref<void(raw_ostream &)> print) {
+    llvm::raw_string_ostream bytes(files[path] = "");
+    if (plan::findPhase(stage) && StringRef(path).ends_with(".mlirbc"))
+      std::ignore = writeBytecodeToFile(module, bytes);
+    else
+      print(bytes);
+  };
   options.show = [&](StringRef stage, function_ref<void(raw_ostream &)> print) {
-    StringRef extension = stage == "ptx"    ? ".ptx"
-                          : stage == "llvm" ? ".ll"
-                                            : ".mlir";
-    for (const std::string &path :
-         {stage == emit ? output : "",
-          dump.empty() ? "" : (dump + "/" + stage + extension).str()})
-      if (!path.empty()) {
-        llvm::raw_string_ostream text(files[path] = "");
-        print(text);
-      }
+    if (stage == emit)
+      keep(output, stage, print);
+    if (!dump.empty())
+      for (StringRef extension : listDumpExtensions(stage))
+        keep((dump + "/" + stage + extension).str(), stage, print);
   };
   if (emit.empty() ? failed(dv::writeCompiled(module, output, options))
                    : failed(dv::compile(module, options)))
     return failure();
-  for (const auto &[path, text] : files)
-    writeText(path, text);
-  return success();
+  Location loc = UnknownLoc::get(module.getContext());
+  if (!emit.empty() && !files.contains(output))
+    return emitError(loc) << "'" << model << "' is already past the stage "
+                          << emit;
+  return guard(loc, [&] {
+    for (const auto &[path, bytes] : files)
+      writeText(path, bytes);
+  });
 }

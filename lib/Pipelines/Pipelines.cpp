@@ -2,11 +2,12 @@
 
 #include "dv/Pipelines/Pipelines.h"
 
-#include "dv/Codegen/Codegen.h"
+#include "dv/Codegen/Passes.h"
 #include "dv/Core/Passes.h"
 #include "dv/Dialect/Core.h"
 #include "dv/Dialect/Graph.h"
 #include "dv/Dialect/Plan.h"
+#include "dv/Pipelines/Phases.h"
 #include "dv/Schedule/Passes.h"
 #include "dv/StableHlo/Passes.h"
 #include "dv/TensorFlow/Repair/Passes.h"
@@ -105,6 +106,8 @@ void dv::registerPasses() {
   registerXlaPasses();
   registerCorePasses();
   registerSchedulePasses();
+  registerCodegenPasses();
+  registerPhases();
   PassPipelineRegistration<TextualOptions>(
       "dv-pipeline", "Repair, collapse, strip, freeze and place a model",
       [](OpPassManager &passes, const TextualOptions &text) {

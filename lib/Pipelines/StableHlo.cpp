@@ -1,6 +1,7 @@
 // Writes a model as StableHLO.
 
 #include "dv/StableHlo/StableHlo.h"
+#include "dv/Core/Passes.h"
 #include "dv/Pipelines/Compile.h"
 #include "dv/TensorFlow/Export/Safetensors.h"
 #include "dv/TensorFlow/Format/Files.h"
@@ -41,6 +42,7 @@ LogicalResult dv::writeStableHlo(ModuleOp module, const std::string &path,
   }
   PassManager passes(module.getContext());
   passes.addPass(createLowerToCorePass());
+  passes.addPass(createInlineCompositesPass());
   if (failed(passes.run(module)))
     return failure();
   FailureOr<StableHlo> converted = convertToStableHlo(

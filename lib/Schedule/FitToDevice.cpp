@@ -1,4 +1,7 @@
-// --dv-fit-to-device
+// --dv-fit-to-device: splits the ops that one CUDA kernel could not do, or
+// would do with too few blocks, such as the sum of a million numbers:
+//
+//   reduce [1048576]   =>   reduce (reduce (reshape to [1024, 1024]))
 
 #include "Fusion.h"
 
@@ -48,7 +51,7 @@ static Expr reduceInTwoSteps(CoreBuilder &b, core::ReduceOp op) {
       op.getType().getNumElements() > kFewResults || type.isF16() ||
       type.isBF16())
     return {};
-  SmallVector<int64_t> known = core::getReducedShape(op);
+  SmallVector<int64_t> known = op.getReducedShape();
   llvm::erase(known, ShapedType::kDynamic);
   int64_t length = ShapedType::getNumElements(known);
   if (length < kLong || length < kShortestPart * op.getType().getNumElements())

@@ -64,7 +64,7 @@ namespace {
 
 struct FoldPadding : dv::impl::FoldPaddingPassBase<FoldPadding> {
   void runOnOperation() override {
-    if (failed(rewriteProducts(getOperation(), choosePadding)))
+    if (failed(rewriteContractions(getOperation(), choosePadding)))
       signalPassFailure();
   }
 };

@@ -1,4 +1,7 @@
-// --dv-form-kernels: outlines what Fusion.cpp groups.
+// --dv-form-kernels: outlines each group of ops that Fusion.cpp finds.
+//
+//   %y = core.map exp %x          %z = plan.launch @dv_map_1(%x)
+//   %z = core.map neg %y    =>    plan.kernel @dv_map_1 { exp, neg, yield }
 
 #include "Fusion.h"
 
@@ -15,26 +18,60 @@ using namespace dv;
 /// Whether `value` is one number that generated code can hold.
 static bool isImmediate(Value value) {
   auto constant = value.getDefiningOp<ConstantOp>();
-  auto dense =
-      constant ? dyn_cast<DenseElementsAttr>(constant.getValue()) : nullptr;
-  return (dense && dense.isSplat()) ||
+  return (constant && isa<SplatElementsAttr>(constant.getValue())) ||
          value.getDefiningOp<arith::ConstantIndexOp>();
 }
 
 /// Names a kernel after its costliest op.
 static StringRef getLeadingName(ArrayRef<Operation *> ops) {
-  const auto *reduction = llvm::find_if(ops, core::isReduction);
-  return (reduction == ops.end() ? ops.back() : *reduction)
-      ->getName()
-      .stripDialect();
+  const auto *reduction =
+      llvm::find_if(ops, llvm::IsaPred<core::ReductionOpInterface>);
+  Operation *leader = reduction == ops.end() ? ops.back() : *reduction;
+  return leader->getName().stripDialect();
 }
 
 namespace {
 
+/// What a group of ops takes from outside.
+struct KernelInputs {
+  KernelInputs(ArrayRef<Operation *> ops, bool isLibrary) {
+    Operation *root = ops.back();
+    // A scatter into zeros does better to make them itself.
+    if (root->hasTrait<core::UpdatesInput>() &&
+        !llvm::is_contained(ops, root->getOperand(0).getDefiningOp()))
+      destination = &root->getOpOperand(0);
+    for (Operation *op : ops) {
+      // These need their operands in memory, whatever they hold.
+      bool needsMemory =
+          isLibrary || core::readsPanels(op) || isa<core::UnpanelOp>(op);
+      for (OpOperand &operand : op->getOpOperands())
+        if (&operand != destination &&
+            !llvm::is_contained(ops, operand.get().getDefiningOp()))
+          add(operand.get(), needsMemory);
+    }
+    immediates.set_subtract(tensors);
+  }
+
+  void add(Value value, bool needsMemory) {
+    bool isIndex = value.getType().isIndex();
+    if (isImmediate(value) && (isIndex || !needsMemory))
+      immediates.insert(value);
+    else if (isIndex)
+      indices.insert(value);
+    else
+      tensors.insert(value);
+  }
+
+  SetVector<Value> tensors, indices, immediates;
+  /// It is an argument of its own even if the kernel also reads that tensor, so
+  /// that the runtime sees two uses and makes a copy.
+  OpOperand *destination = nullptr;
+};
+
 class Outliner {
 public:
-  Outliner(ModuleOp module, FormKernelsPassOptions options)
-      : symbols(module), options(options) {}
+  Outliner(ModuleOp module, FusionOptions options)
+      : symbols(module), options(std::move(options)) {}
 
   void run(Block &block) {
     // From the end, so that an op is dead by its turn if its users absorbed it.
@@ -43,90 +80,128 @@ public:
         for (Block &nested : region)
           run(nested);
       if (isOpTriviallyDead(&op))
-        op.erase();
+        erase(&op);
       else if (startsKernel(&op, options))
         outline(findFusedOps(&op, options));
     }
   }
 
 private:
-  void outline(ArrayRef<Operation *> ops) {
-    Operation *root = ops.back();
-    SetVector<Value> tensors, indices, immediates;
-    SmallVector<std::string> faults;
-    bool isLibrary = isForLibrary(root, options);
-    for (Operation *op : ops) {
-      // These need their operands in memory, whatever they hold.
-      bool needsMemory =
-          isLibrary || core::readsPanels(op) || isa<core::UnpanelOp>(op);
-      for (Value operand : op->getOperands()) {
-        bool isIndex = operand.getType().isIndex();
-        if (llvm::is_contained(ops, operand.getDefiningOp()))
-          continue;
-        (isImmediate(operand) && (isIndex || !needsMemory) ? immediates
-         : isIndex                                         ? indices
-                                                           : tensors)
-            .insert(operand);
-      }
-      if (StringRef fault = core::getFault(op); !fault.empty())
-        faults.push_back(describe(op->getLoc()) + ": " + fault.str());
-    }
-    immediates.set_subtract(tensors);
-
-    OpBuilder builder(root->getContext());
-    auto kernel = plan::KernelOp::create(builder, root->getLoc(),
-                                         getLeadingName(ops), isLibrary);
-    Block *body = builder.createBlock(&kernel.getRegion());
-    IRMapping copies;
-    for (Value input : llvm::concat<const Value>(tensors, indices))
-      copies.map(input, body->addArgument(input.getType(), input.getLoc()));
-    for (Value immediate : immediates)
-      builder.clone(*immediate.getDefiningOp(), copies);
-    for (Operation *op : ops)
-      builder.clone(*op, copies)->removeAttr(kHostAttr);
-    plan::YieldOp::create(builder, root->getLoc(),
-                          copies.lookup(root->getResult(0)));
-
-    builder.setInsertionPointAfter(root);
-    root->replaceAllUsesWith(plan::LaunchOp::create(
-        builder,
-        builder.getFusedLoc(llvm::map_to_vector(
-            ops, [](Operation *op) { return op->getLoc(); })),
-        root->getResult(0).getType(), share(kernel).getName(),
-        tensors.getArrayRef(), indices.getArrayRef(), core::getExtents(root),
-        builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(faults))));
-    root->erase();
+  void erase(Operation *op) {
+    options.rowOps.erase(op);
+    op->erase();
   }
 
-  /// Adds `kernel` to the module, unless an identical one is there.
-  plan::KernelOp share(plan::KernelOp kernel) {
-    std::string text;
-    llvm::raw_string_ostream stream(text);
-    kernel.print(
-        stream,
-        OpPrintingFlags().useLocalScope().assumeVerified().enableDebugInfo(
-            false));
-    auto [known, isNew] = kernels.try_emplace(text, kernel);
-    if (!isNew) {
-      kernel.erase();
-      return known->second;
+  plan::KernelOp buildKernel(const FusedOps &fused, const KernelInputs &inputs,
+                             bool isLibrary) const {
+    Operation *root = fused.ops.back();
+    OpBuilder builder(root->getContext());
+    auto kernel = plan::KernelOp::create(
+        builder, root->getLoc(), getLeadingName(fused.ops), isLibrary,
+        /*destination=*/IntegerAttr(), /*schedules=*/ArrayAttr());
+    Block *body = builder.createBlock(&kernel.getRegion());
+    auto addArgument = [&](Value x) {
+      return body->addArgument(x.getType(), x.getLoc());
+    };
+    Value destination;
+    if (inputs.destination) {
+      destination = addArgument(inputs.destination->get());
+      kernel.setDestination(0);
     }
-    kernel.setSymName(
-        ("dv_" + kernel.getName() + "_" + Twine(kernels.size())).str());
-    symbols.insert(kernel);
+    IRMapping copies;
+    for (Value input :
+         llvm::concat<const Value>(inputs.tensors, inputs.indices))
+      copies.map(input, addArgument(input));
+    for (Value immediate : inputs.immediates)
+      builder.clone(*immediate.getDefiningOp(), copies)->removeAttr(kHostAttr);
+    for (Operation *op : fused.ops)
+      builder.clone(*op, copies)->removeAttr(kHostAttr);
+    if (destination)
+      body->back().setOperand(0, destination);
+    plan::YieldOp::create(builder, root->getLoc(),
+                          llvm::map_to_vector(fused.results, [&](Value x) {
+                            return copies.lookup(x);
+                          }));
     return kernel;
   }
 
+  void outline(const FusedOps &fused) {
+    Operation *root = fused.ops.back();
+    bool isLibrary = isForLibrary(root, options);
+    KernelInputs inputs(fused.ops, isLibrary);
+    plan::KernelOp kernel = deduplicate(buildKernel(fused, inputs, isLibrary));
+
+    OpBuilder builder(root->getContext());
+    SmallVector<Value> tensors;
+    if (inputs.destination)
+      tensors.push_back(inputs.destination->get());
+    llvm::append_range(tensors, inputs.tensors);
+    SmallVector<Location> places;
+    SmallVector<Attribute> faults;
+    for (Operation *op : fused.ops) {
+      places.push_back(op->getLoc());
+      if (StringRef fault = core::getFault(op); !fault.empty())
+        faults.push_back(
+            builder.getStringAttr(describe(op->getLoc()) + ": " + fault));
+    }
+    builder.setInsertionPointAfter(root);
+    auto launch = plan::LaunchOp::create(
+        builder, builder.getFusedLoc(places),
+        ValueRange(fused.results).getTypes(), FlatSymbolRefAttr::get(kernel),
+        tensors, inputs.indices.getArrayRef(), core::getExtents(root),
+        /*slots=*/DenseI32ArrayAttr(), builder.getArrayAttr(faults));
+    // The uses before the launch are by the ops that it replaces.
+    for (auto [old, given] : llvm::zip(fused.results, launch.getResults()))
+      Value(old).replaceUsesWithIf(given, [&](OpOperand &use) {
+        return !llvm::is_contained(fused.ops, use.getOwner());
+      });
+    erase(root);
+  }
+
+  /// Adds `kernel` to the module, unless an identical one is there.
+  plan::KernelOp deduplicate(plan::KernelOp kernel) {
+    llvm::hash_code hash = llvm::hash_value(kernel.getLibrary());
+    for (Operation &op : *kernel.getBody())
+      hash = llvm::hash_combine(
+          hash, OperationEquivalence::computeHash(
+                    &op, [](Value x) { return hash_value(x.getType()); },
+                    OperationEquivalence::ignoreHashValue,
+                    OperationEquivalence::IgnoreLocations));
+    SmallVector<plan::KernelOp, 1> &alike = kernels[hash];
+    for (plan::KernelOp known : alike) {
+      if (known.getLibrary() == kernel.getLibrary() &&
+          OperationEquivalence::isRegionEquivalentTo(
+              &known.getRegion(), &kernel.getRegion(),
+              OperationEquivalence::IgnoreLocations)) {
+        kernel.erase();
+        return known;
+      }
+    }
+    kernel.setSymName(("dv_" + kernel.getName() + "_" + Twine(++count)).str());
+    symbols.insert(kernel);
+    return alike.emplace_back(kernel);
+  }
+
   SymbolTable symbols;
-  FormKernelsPassOptions options;
-  llvm::StringMap<plan::KernelOp> kernels;
+  FusionOptions options;
+  DenseMap<llvm::hash_code, SmallVector<plan::KernelOp, 1>> kernels;
+  size_t count = 0;
 };
 
 struct FormKernels : dv::impl::FormKernelsPassBase<FormKernels> {
   using Base::Base;
 
   void runOnOperation() override {
-    Outliner outliner(getOperation(), {device, library});
+    // A composite's kernel may also take in its neighbours, so it is inlined.
+    FusionOptions options{device, library};
+    getOperation().walk([&](core::CompositeOp composite) {
+      if (composite.getKind() == core::CompositeKind::Softmax ||
+          composite.getKind() == core::CompositeKind::LayerNorm)
+        options.rowOps.insert_range(llvm::make_pointer_range(
+            composite.getBody()->without_terminator()));
+      inlineComposite(composite);
+    });
+    Outliner outliner(getOperation(), std::move(options));
     for (func::FuncOp function :
          llvm::to_vector(getOperation().getOps<func::FuncOp>()))
       for (Block &block : function)

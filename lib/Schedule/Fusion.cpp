@@ -1,13 +1,19 @@
 // Decides which ops share a kernel.
 //
-// A kernel grows from its result toward its inputs. An op that only picks
-// elements costs nothing and always joins. One that computes joins if nothing
-// else needs it and each of its elements is then computed once. A GPU has
-// arithmetic to spare, so there an op is also repeated within its own row.
+// A kernel grows from its root toward its inputs. A view costs nothing and
+// always joins. An op that computes joins if each of its elements is then
+// computed once, and nothing else needs it or it can be a further result:
+//
+//   %z = core.dot %x, %w              kernel(%x, %w, %b) -> (%y, %sum)
+//   %sum = core.map add %z, %b   =>
+//   %y = core.map tanh %sum           (something later uses %sum too)
+//
+// Within its own row an op may also be repeated, as a softmax's `exp` is for
+// the sum and for the quotient.
 
 #include "Fusion.h"
 
-#include "Rows.h"
+#include "dv/Dialect/Rows.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -21,27 +27,22 @@ static constexpr size_t kMaxOps = 96, kMaxInputs = 24;
 /// the limits can be this many times higher.
 static constexpr size_t kWideFactor = 6;
 
-static size_t getAllowance(Operation *root, bool forDevice) {
-  return isa<core::ConcatOp>(root) && !forDevice ? kWideFactor : 1;
+static size_t getAllowance(Operation *root, bool isForGpu) {
+  return isa<core::ConcatOp>(root) && !isForGpu ? kWideFactor : 1;
 }
 
-/// These write their results in an order of their own, so nothing can follow
-/// them in a kernel.
-static bool isRootOnly(Operation *op) {
-  return isa<core::ScanOp, core::ScatterOp, core::SortOp>(op);
-}
-
-static bool hasGeneratedCode(Operation *op, bool forDevice,
+static bool hasGeneratedCode(Operation *op, bool isForGpu,
                              size_t allowance = 1) {
-  if (!op->hasTrait<core::HasExtents>())
+  if (!isa<core::TensorOpInterface>(op))
     return false;
-  // The evaluator does these in place.
-  if (!forDevice && (isRootOnly(op) || isa<core::UpdateSliceOp>(op)))
+  // A CPU leaves scans, scatters and sorts to the evaluator.
+  if (!isForGpu && op->hasTrait<core::EndsKernel>() &&
+      !isa<core::UpdateSliceOp>(op))
     return false;
   auto isNative = [&](Type type) {
     type = getElementTypeOrSelf(type);
-    return forDevice ? !isHostOnly(type)
-                     : type.isIntOrIndex() || type.isF32() || type.isF64();
+    return isForGpu ? !isHostOnly(type)
+                    : type.isIntOrIndex() || type.isF32() || type.isF64();
   };
   if (isa<core::ConcatOp, core::PackOp>(op) &&
       op->getNumOperands() > allowance * kMaxKernelOperands)
@@ -50,25 +51,19 @@ static bool hasGeneratedCode(Operation *op, bool forDevice,
          isNative(op->getResult(0).getType());
 }
 
-static bool isView(Operation *op) {
-  return isa<core::BroadcastOp, core::IotaOp, core::PackOp, core::ReshapeOp,
-             core::SliceOp, core::TransposeOp, core::UnpanelOp>(op);
-}
-
-bool dv::startsKernel(Operation *op, const FormKernelsPassOptions &options) {
+bool dv::startsKernel(Operation *op, const FusionOptions &options) {
   // The runtime reshapes without copying, and packs extents itself.
-  return hasGeneratedCode(op, options.device,
-                          getAllowance(op, options.device)) &&
+  return hasGeneratedCode(op, options.isForGpu,
+                          getAllowance(op, options.isForGpu)) &&
          !isa<core::ReshapeOp, core::PackOp>(op) &&
-         !(options.device && op->hasAttr(kHostAttr));
+         !(options.isForGpu && op->hasAttr(kHostAttr));
 }
 
-bool dv::isForLibrary(Operation *op, const FormKernelsPassOptions &options) {
+bool dv::isForLibrary(Operation *op, const FusionOptions &options) {
   // Below this, the launch that an epilogue would need costs more than is won.
   constexpr int64_t kFewestWeights = 512 * 512;
   auto dot = dyn_cast_if_present<core::DotOp>(op);
-  if (!dot || !options.library ||
-      !isa<Float32Type, Float64Type>(dot.getType().getElementType()))
+  if (!dot || !options.usesLibrary || !isUniformFloat(dot))
     return false;
   ArrayRef<int64_t> weights = dot.getRhs().getType().getShape().take_back(2);
   return ShapedType::isStaticShape(weights) &&
@@ -77,23 +72,22 @@ bool dv::isForLibrary(Operation *op, const FormKernelsPassOptions &options) {
          !dot.getRhs().getDefiningOp<core::BroadcastOp>();
 }
 
-static bool swapsMatrixAxes(Operation *op) {
+static bool isMatrixTranspose(Operation *op) {
   auto transpose = dyn_cast<core::TransposeOp>(op);
-  return transpose && core::movesLastAxis(transpose) &&
-         llvm::equal(transpose.getPermutation().drop_back(2),
-                     llvm::seq<int64_t>(transpose.getType().getRank() - 2));
+  return transpose && core::swapsMatrixAxes(transpose);
 }
 
 /// Whether `op` is a few cheap steps, such as a bias, after a product that
 /// cannot have an epilogue.
 static bool finishesLibraryProduct(Operation *op,
-                                   const FormKernelsPassOptions &options) {
+                                   const FusionOptions &options) {
   constexpr int kMaxSteps = 6;
   using enum core::ScalarFn;
   for (int step = 0; op && step < kMaxSteps; ++step) {
     auto map = dyn_cast<core::MapOp>(op);
-    if (map ? !llvm::is_contained({Add, Sub, Mul, Max, Min}, map.getFn())
-            : !isa<core::ReshapeOp>(op))
+    bool isCheap =
+        map && llvm::is_contained({Add, Sub, Mul, Max, Min}, map.getFn());
+    if (!isCheap && !isa<core::ReshapeOp>(op))
       break;
     op = op->getOperand(0).getDefiningOp();
   }
@@ -112,18 +106,21 @@ struct Reach {
   bool whole = true;
   /// Each element of the kernel's result needs the element in its own place.
   bool aligned = true;
+  /// Some path from the root has only elementwise ops.
+  bool isInPlace = true;
   /// The user reads memory directly.
   bool needsMemory = false;
   /// The user is cuBLAS, which reads memory as it is or transposed.
   bool feedsLibrary = false;
   /// Only a product repeats it, and loads it a tile at a time.
   bool isTiled = false;
-  RowWidth rowWidth;
+  core::RowWidth rowWidth;
 
   void merge(const Reach &other) {
     once &= other.once && (path == other.path || (aligned && other.aligned));
     whole |= other.whole;
     aligned &= other.aligned;
+    isInPlace |= other.isInPlace;
     needsMemory |= other.needsMemory;
     feedsLibrary |= other.feedsLibrary;
     isTiled &= other.isTiled;
@@ -134,12 +131,11 @@ struct Reach {
 
 class Group {
 public:
-  Group(Operation *root, const FormKernelsPassOptions &options)
-      : block(root->getBlock()), options(options),
-        allowance(getAllowance(root, options.device)) {
-    add(root,
-        {.rowWidth = options.device ? getResultRowWidth(root->getResult(0))
-                                    : RowWidth()},
+  Group(Operation *root, const FusionOptions &options)
+      : root(root), block(root->getBlock()), options(options),
+        allowance(getAllowance(root, options.isForGpu)),
+        results(root->getResults()) {
+    add(root, {.rowWidth = core::getResultRowWidth(results[0])},
         /*isExclusive=*/true);
     // Later ops first, so that an op's users have all been decided.
     while (!candidates.empty()) {
@@ -148,61 +144,89 @@ public:
       bool isExclusive = llvm::all_of(op->getUsers(), [&](Operation *user) {
         return exclusive.contains(user);
       });
-      if (admits(op, reach, isExclusive))
-        add(op, reach, isExclusive);
-      else
+      bool isResult = !isExclusive && canBeResult(op, reach);
+      if (!admits(op, reach, isExclusive || isResult)) {
         ++inputCount;
+        continue;
+      }
+      if (isResult)
+        results.push_back(op->getResult(0));
+      add(op, reach, isExclusive || isResult);
     }
   }
 
-  SmallVector<Operation *> takeOps() {
+  FusedOps take() {
     SetVector<Operation *> kept;
     // A reshape of an input is better left to the runtime, which needs no code.
     for (Operation *op : llvm::reverse(ops))
       if (!isa<core::ReshapeOp>(op) ||
           kept.contains(op->getOperand(0).getDefiningOp()))
         kept.insert(op);
-    return llvm::to_vector(kept);
+    return {llvm::to_vector(kept), results};
   }
 
 private:
+  /// The launch will stand where the root does, so other users must come later.
+  bool canBeResult(Operation *op, const Reach &reach) const {
+    constexpr size_t kMaxResults = 4;
+    return reach.isInPlace && isa<core::MapOp>(op) &&
+           results.size() < kMaxResults &&
+           core::getShape(op->getResult(0)) == core::getShape(results[0]) &&
+           llvm::all_of(
+               op->getUsers(),
+               [&](Operation *user) {
+                 return exclusive.contains(user) ||
+                        root->isBeforeInBlock(
+                            block->findAncestorOpInBlock(*user));
+               });
+  }
+
+  bool mayRepeatInRow(Operation *op) const {
+    return options.isForGpu || options.rowOps.contains(op);
+  }
+
   bool admits(Operation *op, const Reach &reach, bool isExclusive) const {
+    // Panels are read where they lie, by the kernel that uses them.
     if (isa<core::UnpanelOp>(op))
       return true;
-    if (!hasGeneratedCode(op, options.device) || isRootOnly(op) ||
-        isForLibrary(op, options) || reach.needsMemory ||
-        (reach.feedsLibrary && !swapsMatrixAxes(op)) ||
+    if (!hasGeneratedCode(op, options.isForGpu) ||
+        op->hasTrait<core::EndsKernel>() || isForLibrary(op, options) ||
+        reach.needsMemory || (reach.feedsLibrary && !isMatrixTranspose(op)) ||
         ops.size() >= allowance * kMaxOps ||
         inputCount + candidates.size() >= allowance * kMaxInputs)
       return false;
-    if (options.device && op->hasAttr(kHostAttr) && !isa<core::PackOp>(op))
+    if (options.isForGpu && op->hasAttr(kHostAttr) && !isa<core::PackOp>(op))
       return false;
-    if (isView(op))
+    if (op->hasTrait<core::View>())
       return true;
     if (!isExclusive)
       return false;
     if (reducesRows(op, reach))
       return !hasReduction || hasRowReduction;
-    if (core::isReduction(op))
+    if (isa<core::ReductionOpInterface>(op))
       return reach.once && reach.aligned && !hasReduction;
-    bool mayRepeat = (reach.rowWidth && isa<core::MapOp>(op)) ||
-                     (reach.isTiled && finishesLibraryProduct(op, options));
+    bool mayRepeat =
+        (reach.rowWidth && isa<core::MapOp>(op) && mayRepeatInRow(op)) ||
+        (reach.isTiled && finishesLibraryProduct(op, options));
     return (reach.once || mayRepeat) &&
            (reach.whole || core::getFault(op).empty());
   }
 
-  static bool reducesRows(Operation *op, const Reach &reach) {
-    return isa<core::ReduceOp>(op) &&
-           followRows(op->getOpOperand(0), reach.rowWidth);
+  bool reducesRows(Operation *op, const Reach &reach) const {
+    return isa<core::ReduceOp>(op) && mayRepeatInRow(op) &&
+           core::followRows(op->getOpOperand(0), reach.rowWidth);
   }
 
   Reach follow(OpOperand &operand, Reach reach) const {
     Operation *user = operand.getOwner();
     reach.needsMemory = reach.feedsLibrary;
     reach.feedsLibrary = isForLibrary(user, options);
-    reach.rowWidth = followRows(operand, reach.rowWidth);
-    if (isa<core::MapOp>(user))
+    reach.rowWidth = core::followRows(operand, reach.rowWidth);
+    core::Reads reads = cast<core::TensorOpInterface>(user).getReads(
+        operand.getOperandNumber());
+    if (reads == core::Reads::InPlace)
       return reach;
+    reach.isInPlace = false;
     if (auto reshape = dyn_cast<core::ReshapeOp>(user)) {
       // An epilogue works on rows, so these must stay what they are.
       ArrayRef<int64_t> from = reshape.getInput().getType().getShape(),
@@ -213,15 +237,15 @@ private:
       reach.aligned = false;
     }
     reach.path = &operand;
-    reach.whole &= !isa<core::SliceOp, core::UpdateSliceOp>(user);
-    bool repeats =
-        isa<core::BroadcastOp, core::GatherOp, core::DotOp, core::ConvOp,
-            core::PoolOp, core::SortOp>(user) ||
-        (isa<core::ScatterOp>(user) && operand.getOperandNumber() == 1);
-    if (repeats)
+    reach.whole &= reads != core::Reads::AtMostOnce;
+    if (reads == core::Reads::Repeatedly) {
       reach.isTiled = reach.once && isa<core::DotOp>(user);
-    reach.once &= !repeats;
-    reach.needsMemory |= isa<core::UnpanelOp>(user) || core::readsPanels(user);
+      reach.once = false;
+    }
+    bool isDestination =
+        isa<core::UpdateSliceOp>(user) && operand.getOperandNumber() == 0;
+    reach.needsMemory |=
+        isDestination || isa<core::UnpanelOp>(user) || core::readsPanels(user);
     return reach;
   }
 
@@ -229,7 +253,8 @@ private:
     ops.push_back(op);
     if (isExclusive)
       exclusive.insert(op);
-    hasReduction |= core::isReduction(op) || isRootOnly(op);
+    hasReduction |=
+        isa<core::ReductionOpInterface>(op) || op->hasTrait<core::EndsKernel>();
     hasRowReduction |= reducesRows(op, reach);
     for (OpOperand &operand : op->getOpOperands()) {
       Operation *source = operand.get().getDefiningOp();
@@ -250,19 +275,20 @@ private:
     }
   };
 
+  Operation *root;
   Block *block;
-  const FormKernelsPassOptions &options;
+  const FusionOptions &options;
   bool hasReduction = false, hasRowReduction = false;
   size_t allowance, inputCount = 0;
+  SmallVector<Value> results;
   SmallVector<Operation *> ops;
-  /// The ops that nothing outside the kernel needs.
+  /// The ops that no other kernel will compute.
   SmallPtrSet<Operation *, 16> exclusive;
   std::map<Operation *, Reach, InBlockOrder> candidates;
 };
 
 } // namespace
 
-SmallVector<Operation *>
-dv::findFusedOps(Operation *root, const FormKernelsPassOptions &options) {
-  return Group(root, options).takeOps();
+FusedOps dv::findFusedOps(Operation *root, const FusionOptions &options) {
+  return Group(root, options).take();
 }

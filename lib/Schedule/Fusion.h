@@ -12,16 +12,28 @@ namespace dv {
 /// CUDA's parameter space.
 constexpr size_t kMaxKernelOperands = 12;
 
+struct FusionOptions {
+  bool isForGpu = false, usesLibrary = false;
+  /// The ops that came from a softmax or a layer normalisation. On a CPU only
+  /// these are repeated within a row, so that its reductions share a kernel.
+  llvm::DenseSet<mlir::Operation *> rowOps;
+};
+
 /// Whether a kernel should be made to compute `op`'s result.
-bool startsKernel(mlir::Operation *op, const FormKernelsPassOptions &options);
+bool startsKernel(mlir::Operation *op, const FusionOptions &options);
 
 /// Whether `op` is a product that is kept apart for cuBLAS.
-bool isForLibrary(mlir::Operation *op, const FormKernelsPassOptions &options);
+bool isForLibrary(mlir::Operation *op, const FusionOptions &options);
 
-/// The ops that the kernel for `root` computes, in order, with `root` last. An
-/// op among them that is also used elsewhere is cheap enough to repeat.
-llvm::SmallVector<mlir::Operation *>
-findFusedOps(mlir::Operation *root, const FormKernelsPassOptions &options);
+struct FusedOps {
+  /// In order, with the root last. One that is also used elsewhere is among the
+  /// results, or else cheap enough to repeat.
+  llvm::SmallVector<mlir::Operation *> ops;
+  /// The root's first.
+  llvm::SmallVector<mlir::Value> results;
+};
+
+FusedOps findFusedOps(mlir::Operation *root, const FusionOptions &options);
 
 } // namespace dv
 

@@ -1,4 +1,9 @@
-// --dv-insert-transfers
+// --dv-insert-transfers: says in each tensor's type which memory it is in, and
+// adds a copy wherever a use needs the other.
+//
+//   %y = plan.launch @k(%x)        %there = plan.transfer %x
+//   return %y                 =>   %y = plan.launch @k(%there)
+//                                  return plan.transfer %y
 
 #include "dv/Core/Rewrite.h"
 #include "dv/Schedule/Passes.h"
@@ -19,7 +24,7 @@ static bool comesFromDevice(Value value) {
     value = reshape.getInput();
   Operation *source = value.getDefiningOp();
   if (!isa_and_present<scf::IfOp>(source))
-    return isa_and_present<plan::LaunchOp>(source) ||
+    return isa_and_present<plan::DispatchOpInterface>(source) ||
            plan::isOnDevice(value.getType());
   return llvm::any_of(source->getRegions(), [&](Region &region) {
     return comesFromDevice(region.front().back().getOperand(
@@ -29,7 +34,7 @@ static bool comesFromDevice(Value value) {
 
 static bool onlyFeedsKernels(Value value) {
   return llvm::all_of(value.getUsers(), [](Operation *user) {
-    return isa<plan::LaunchOp, core::DimOp>(user) ||
+    return isa<plan::DispatchOpInterface, core::DimOp>(user) ||
            (isa<core::ReshapeOp>(user) && onlyFeedsKernels(user->getResult(0)));
   });
 }
@@ -69,7 +74,7 @@ public:
   }
 
 private:
-  /// What a kernel makes for the next turn stays on the device.
+  /// What a kernel makes for the next iteration stays on the device.
   void visit(scf::WhileOp loop) {
     for (auto [carried, next, initial] :
          llvm::zip(loop.getBeforeArguments(), loop.getYieldOp().getOperands(),
@@ -108,14 +113,14 @@ private:
   void visit(Operation *op) {
     if (isa<plan::TransferOp, core::DimOp, AssignOp>(op))
       return;
-    bool onDevice = isa<plan::LaunchOp>(op) ||
+    bool onDevice = isa<plan::DispatchOpInterface>(op) ||
                     (isa<core::ReshapeOp>(op) &&
                      plan::isOnDevice(op->getOperand(0).getType()));
     for (OpOperand &operand : op->getOpOperands())
       place(operand, onDevice);
     if (onDevice)
-      op->getResult(0).setType(
-          plan::moveType(op->getResult(0).getType(), /*toDevice=*/true));
+      for (Value result : op->getResults())
+        result.setType(plan::moveType(result.getType(), /*toDevice=*/true));
   }
 
   void place(OpOperand &operand, bool onDevice) {

@@ -1,4 +1,9 @@
-// --dv-pack-weights
+// --dv-pack-weights: stores each contraction's weights in panels one register
+// tile wide, so that the CPU's micro-kernel reads them in order.
+//
+//   core.dot %x, %w : [K, 40]   =>   %p = pad, reshape, transpose %w : [3, K,
+//   16]
+//                                    core.dot %x, (core.unpanel %p)
 
 #include "dv/Core/Rewrite.h"
 #include "dv/Schedule/Passes.h"
@@ -31,7 +36,7 @@ struct PackWeights : dv::impl::PackWeightsPassBase<PackWeights> {
   using Base::Base;
 
   void runOnOperation() override {
-    LogicalResult result = rewriteProducts(
+    LogicalResult result = rewriteContractions(
         getOperation(), [&](Operation *product, CoreBuilder &b) {
           unsigned bits = cast<ShapedType>(product->getResult(0).getType())
                               .getElementTypeBitWidth();
@@ -48,9 +53,10 @@ struct PackWeights : dv::impl::PackWeightsPassBase<PackWeights> {
     // tap.
     constexpr int64_t kMaxTaps = 4096;
     ArrayRef<int64_t> sizes = weights.getType().getShape();
-    if ((conv && (conv.getGroups() != 1 || ShapedType::isDynamicShape(sizes) ||
-                  ShapedType::getNumElements(sizes.drop_back(2)) > kMaxTaps)) ||
-        core::readsPanels(product))
+    bool isPackable =
+        !conv || (conv.getGroups() == 1 && ShapedType::isStaticShape(sizes) &&
+                  ShapedType::getNumElements(sizes.drop_back(2)) <= kMaxTaps);
+    if (!isPackable || core::readsPanels(product))
       return;
     int64_t rank = weights.rank(), axis = conv ? 0 : rank - 2;
     Dim columns = weights.dim(-1);

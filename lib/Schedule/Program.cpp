@@ -1,9 +1,13 @@
-// Turns a plan into the runtime's instructions.
+// Turns a plan into the runtime's instructions, one for each op. Each SSA value
+// gets a register, which the instruction that last uses it releases. That is
+// how the runtime knows that it may change a tensor or a list in place.
 
 #include "dv/Schedule/Program.h"
 
+#include "KernelTable.h"
 #include "dv/Core/ConstantPool.h"
 #include "dv/Core/Data.h"
+#include "dv/Core/Guard.h"
 #include "dv/Core/Rewrite.h"
 #include "dv/Dialect/Origin.h"
 
@@ -13,50 +17,6 @@
 using namespace mlir;
 using namespace dv;
 using rt::Opcode;
-
-/// Roughly the scalar operations that one element of the result takes.
-static int64_t estimateCost(plan::KernelOp kernel) {
-  constexpr int64_t kTypicalExtent = 64, kPerOp = 2, kPerFunction = 12,
-                    kLarge = 1 << 24;
-  int64_t cost = 0;
-  for (Operation &op : *kernel.getBody()) {
-    if (!op.hasTrait<core::HasExtents>())
-      continue;
-    auto map = dyn_cast<core::MapOp>(op);
-    bool isTranscendental = map && map.getFn() >= core::ScalarFn::Exp &&
-                            map.getFn() <= core::ScalarFn::Atanh;
-    int64_t steps = isTranscendental ? kPerFunction : 1;
-    for (int64_t extent : core::getReducedShape(&op))
-      steps = std::min(steps, kLarge) * (ShapedType::isDynamic(extent)
-                                             ? kTypicalExtent
-                                             : std::min(extent, kLarge));
-    // The micro-kernel does several steps in the time of one elsewhere.
-    cost += core::readsPanels(&op) ? steps / 4 + kPerOp : steps * kPerOp;
-  }
-  return cost;
-}
-
-static int64_t getProductDepth(plan::KernelOp kernel) {
-  for (Operation &op : *kernel.getBody())
-    if (SmallVector<int64_t> steps = core::getReducedShape(&op);
-        isa<core::DotOp, core::ConvOp>(op) && ShapedType::isStaticShape(steps))
-      return ShapedType::getNumElements(steps);
-  return 0;
-}
-
-static rt::Attributes describeMatmul(plan::KernelOp kernel) {
-  rt::Attributes attributes;
-  for (auto [position, name] : {std::pair(0, "lhs"), std::pair(1, "rhs")}) {
-    Value value = kernel.getResult().getDefiningOp()->getOperand(position);
-    auto transpose = value.getDefiningOp<core::TransposeOp>();
-    if (transpose)
-      value = transpose.getInput();
-    attributes[name] = int64_t{cast<BlockArgument>(value).getArgNumber()};
-    attributes[std::string("transpose_") + name] =
-        int64_t{transpose != nullptr};
-  }
-  return attributes;
-}
 
 /// The names of the nodes that an op was made of.
 static std::string listNodes(Location loc) {
@@ -95,58 +55,26 @@ public:
   rt::Program build() {
     for (Operation &op : module.getOps()) {
       loc = op.getLoc();
-      if (auto variable = dyn_cast<VariableOp>(op)) {
-        rt::Global &global =
-            declare(variable.getSymNameAttr(), program.globals);
-        if (variable.getInitial())
-          global.initial = addConstant(variable.getInitialAttr());
-        if (variable->hasAttr(kScratchAttr))
-          global.kind = rt::Global::Kind::Scratch;
-        if (variable.getType().hasRank())
-          global.type = toRuntimeType(variable.getType());
-      }
-      if (auto table = dyn_cast<TableOp>(op)) {
-        rt::Global &global = declare(table.getSymNameAttr(), program.globals);
-        global.kind = rt::Global::Kind::Table;
-        global.tableKind = table.getKind();
-        global.attributes = toRuntimeAttributes(table.getOptions());
-        // Refuses now what the runtime would refuse at load.
-        rt::createTable(global.tableKind, global.attributes);
-      }
-      if (auto asset = dyn_cast<AssetOp>(op)) {
-        rt::Global &global = declare(asset.getSymNameAttr(), program.globals);
-        global.kind = rt::Global::Kind::Asset;
-        global.initial = addAsset(asset);
-      }
-      if (auto kernel = dyn_cast<plan::KernelOp>(op)) {
-        rt::Kernel &declared =
-            declare(kernel.getSymNameAttr(), program.kernels);
-        declared.cost = estimateCost(kernel);
-        declared.multiplyAdds = getProductDepth(kernel);
-        declared.variants = {{declared.name}};
-      }
+      if (auto variable = dyn_cast<VariableOp>(op))
+        addVariable(variable);
+      else if (auto table = dyn_cast<TableOp>(op))
+        addTable(table);
+      else if (auto asset = dyn_cast<AssetOp>(op))
+        addAsset(asset);
+      else if (auto kernel = dyn_cast<plan::KernelOp>(op))
+        declare(kernel.getSymNameAttr(), program.kernels) =
+            describeKernel(kernel);
     }
     for (InitializerOp initializer : module.getOps<InitializerOp>())
       program.initializers.push_back(buildFunction(
           symbols.lookup<func::FuncOp>(initializer.getFunction())));
-    for (EntryOp entry : module.getOps<EntryOp>()) {
-      auto source = symbols.lookup<func::FuncOp>(entry.getFunction());
-      rt::Function &function =
-          program.entries.emplace_back(buildFunction(source));
-      loc = entry.getLoc();
-      function.name = entry.getKey();
-      function.inputs = getPorts(entry.getInputs(), source.getArgumentTypes());
-      for (auto [position, port] : llvm::enumerate(function.inputs))
-        if (auto value =
-                source.getArgAttrOfType<ElementsAttr>(position, kDefaultAttr))
-          port.defaultValue = toTensor(value);
-      function.outputs = getPorts(entry.getOutputs(), source.getResultTypes());
-    }
+    for (EntryOp entry : module.getOps<EntryOp>())
+      program.entries.push_back(buildEntry(entry));
     return std::move(program);
   }
 
   /// Of what was being converted last.
-  Location getLocation() const { return loc; }
+  const Location &getLocation() const { return loc; }
 
 private:
   template <typename T>
@@ -163,35 +91,82 @@ private:
     return known->second;
   }
 
+  void addVariable(VariableOp variable) {
+    rt::Global &global = declare(variable.getSymNameAttr(), program.globals);
+    if (variable->hasAttr(kScratchAttr))
+      global.kind = rt::Global::Kind::Scratch;
+    if (variable.getType().hasRank())
+      global.type = toRuntimeType(variable.getType());
+    if (variable.getInitial())
+      global.initial = addConstant(variable.getInitialAttr());
+  }
+
+  void addTable(TableOp table) {
+    rt::Global &global = declare(table.getSymNameAttr(), program.globals);
+    global.kind = rt::Global::Kind::Table;
+    global.tableKind = table.getKind();
+    global.attributes = toRuntimeAttributes(table.getOptions());
+    // Refuses now what the runtime would refuse at load.
+    rt::createTable(global.tableKind, global.attributes);
+  }
+
   /// Lowering has made sure that only ops which read the file get its handle.
-  int64_t addAsset(AssetOp asset) {
+  void addAsset(AssetOp asset) {
     auto file = llvm::MemoryBuffer::getFile(asset.getPath());
     if (!file)
       rt::fail("cannot read the asset '", asset.getPath().str(),
                "': ", file.getError().message());
+    rt::Global &global = declare(asset.getSymNameAttr(), program.globals);
+    global.kind = rt::Global::Kind::Asset;
+    global.initial = std::ssize(program.constants);
     program.constants.push_back(
         rt::Tensor::fromStrings({}, {(*file)->getBuffer().str()}));
-    return std::ssize(program.constants) - 1;
   }
 
-  static std::vector<rt::Port> getPorts(ArrayAttr names, TypeRange types) {
-    std::vector<rt::Port> ports;
-    for (auto [name, type] :
-         llvm::zip(names.getAsValueRange<StringAttr>(), types)) {
-      ports.push_back({name.str(), toRuntimeType(type)});
-      if (isHostOnly(type) && ports.back().type.dtype != rt::DType::String)
-        rt::fail("'", name.str(), "' is a ",
-                 rt::getName(ports.back().type.dtype),
-                 ", which no request or answer can hold; use a plain tensor");
+  static rt::Port describePort(Attribute name, Type type,
+                               DictionaryAttr origin) {
+    rt::Port port{cast<StringAttr>(name).str(), toRuntimeType(type)};
+    if (isHostOnly(type) && port.type.dtype != rt::DType::String)
+      rt::fail("'", port.name, "' is a ", rt::getName(port.type.dtype),
+               ", which no request or answer can hold; use a plain tensor");
+    port.declaredShape = port.type.shape;
+    if (!origin)
+      return port;
+    if (auto value = origin.getAs<ElementsAttr>(kDefaultAttr))
+      port.defaultValue = toTensor(value);
+    if (auto tensor = origin.getAs<StringAttr>(kTensorNameAttr))
+      port.tensorName = tensor.str();
+    if (auto declared = origin.getAs<TypeAttr>(kDeclaredTypeAttr)) {
+      auto ranked = dyn_cast<RankedTensorType>(declared.getValue());
+      port.declaredShape =
+          ranked ? std::optional(toRuntimeType(ranked).shape) : std::nullopt;
     }
-    return ports;
+    return port;
+  }
+
+  rt::Function buildEntry(EntryOp entry) {
+    auto source = symbols.lookup<func::FuncOp>(entry.getFunction());
+    rt::Function function = buildFunction(source);
+    loc = entry.getLoc();
+    function.name = entry.getKey();
+    function.method = entry.getMethod();
+    function.hasIndependentRows = source->hasAttr(plan::kIndependentRowsAttr);
+    for (auto [i, type] : llvm::enumerate(source.getArgumentTypes()))
+      function.inputs.push_back(
+          describePort(entry.getInputs()[i], type, source.getArgAttrDict(i)));
+    for (auto [i, type] : llvm::enumerate(source.getResultTypes()))
+      function.outputs.push_back(describePort(entry.getOutputs()[i], type,
+                                              source.getResultAttrDict(i)));
+    return function;
   }
 
   rt::Function buildFunction(func::FuncOp source) {
     registers.clear();
+    slotCount = 0;
     rt::Function function;
     function.body = buildBlock(source.front());
     function.registerCount = registers.size();
+    function.slotCount = slotCount;
     function.writesState = rt::writesState(program, function);
     return function;
   }
@@ -257,26 +232,32 @@ private:
           .push_back(getRegisters(operand)[0]);
     }
     std::tie(out.opcode, out.immediate) = classify(op);
-    if (out.opcode == Opcode::Call)
-      std::tie(out.builtin, out.attributes) = getBuiltinCall(op);
-    if (out.opcode == Opcode::Call || out.opcode == Opcode::Launch)
-      for (Type type : op->getResultTypes())
-        out.resultTypes.push_back(toRuntimeType(type));
     if (auto require = dyn_cast<core::RequireOp>(op))
       out.message = require.getMessage();
-    if (out.opcode == Opcode::Launch)
-      out.nodes = listNodes(loc);
-    if (auto launch = dyn_cast<plan::LaunchOp>(op)) {
+    if (out.opcode == Opcode::Call)
+      std::tie(out.builtin, out.attributes) = getBuiltinCall(op);
+    auto dispatch = dyn_cast<plan::DispatchOpInterface>(op);
+    if (dispatch)
+      describeDispatch(dispatch, out);
+    if (dispatch || out.opcode == Opcode::Call)
+      for (Type type : op->getResultTypes())
+        out.resultTypes.push_back(toRuntimeType(type));
+    return out;
+  }
+
+  void describeDispatch(plan::DispatchOpInterface op, rt::Instruction &out) {
+    out.nodes = listNodes(op.getLoc());
+    if (DenseI32ArrayAttr slots = op.getSlotsAttr()) {
+      out.slots = slots.asArrayRef();
+      slotCount = std::max(slotCount, *llvm::max_element(out.slots) + 1);
+    }
+    if (auto launch = dyn_cast<plan::LaunchOp>(*op))
       for (StringRef fault : launch.getFaults().getAsValueRange<StringAttr>())
         out.faults.push_back(fault.str());
-      auto kernel = symbols.lookup<plan::KernelOp>(launch.getKernel());
-      if (kernel.getLibrary()) {
-        out.opcode = Opcode::LibraryCall;
-        out.builtin = "matmul";
-        out.attributes = describeMatmul(kernel);
-      }
+    if (auto call = dyn_cast<plan::LibraryCallOp>(*op)) {
+      out.builtin = call.getRoutine();
+      out.attributes = toRuntimeAttributes(call.getOptions());
     }
-    return out;
   }
 
   /// An op's opcode and immediate.
@@ -285,7 +266,7 @@ private:
     auto named = [&](Opcode opcode, FlatSymbolRefAttr symbol) {
       return Code(opcode, numbers[symbol.getAttr()]);
     };
-    if (op->hasTrait<core::HasExtents>() || isa<plan::CallOp>(op))
+    if (isa<core::TensorOpInterface>(op) || isa<plan::CallOp>(op))
       return {Opcode::Call, 0};
     return llvm::TypeSwitch<Operation *, Code>(op)
         .Case([&](ConstantOp op) {
@@ -298,7 +279,8 @@ private:
         })
         .Case([](arith::IndexCastOp) { return Code(Opcode::Move, 0); })
         .Case([](core::ExtentOp op) {
-          return Code(Opcode::Extent, llvm::to_underlying(op.getFn()));
+          return Code(Opcode::Extent,
+                      llvm::to_underlying(toRuntimeFn(op.getFn())));
         })
         .Case([](core::DimOp op) { return Code(Opcode::Dim, op.getAxis()); })
         .Case([](core::ExtractOp op) {
@@ -318,6 +300,9 @@ private:
         })
         .Case([&](plan::LaunchOp op) {
           return named(Opcode::Launch, op.getKernelAttr());
+        })
+        .Case([&](plan::LibraryCallOp op) {
+          return named(Opcode::LibraryCall, op.getKernelAttr());
         })
         .Case([](plan::TransferOp op) {
           return Code(plan::isOnDevice(op.getType()) ? Opcode::Upload
@@ -339,15 +324,15 @@ private:
   /// The place in its list of each constant, and of each symbol by name.
   DenseMap<Attribute, int64_t> numbers;
   DenseMap<Value, uint32_t> registers;
+  int32_t slotCount = 0;
 };
 
 } // namespace
 
 FailureOr<rt::Program> dv::buildProgram(ModuleOp module) {
   ProgramBuilder builder(module);
-  try {
-    return builder.build();
-  } catch (const rt::Error &error) {
-    return emitError(builder.getLocation(), error.what());
-  }
+  rt::Program program;
+  if (failed(guard(builder.getLocation(), [&] { program = builder.build(); })))
+    return failure();
+  return program;
 }

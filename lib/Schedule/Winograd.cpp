@@ -184,7 +184,7 @@ struct Winograd : dv::impl::WinogradPassBase<Winograd> {
 
   void runOnOperation() override {
     LogicalResult result =
-        rewriteProducts(getOperation(), [&](Operation *op, CoreBuilder &b) {
+        rewriteContractions(getOperation(), [&](Operation *op, CoreBuilder &b) {
           if (auto conv = dyn_cast<core::ConvOp>(op);
               conv && isWorthwhile(conv, minChannels))
             rewrite(conv, b);

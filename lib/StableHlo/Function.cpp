@@ -141,7 +141,7 @@ void Converter::convertOp(Operation *op) {
                 ? b.select(b.compare("EQ", status, b.scalar(b.getI32Type(), 0)),
                            value, state)
                 : value;
-  } else if (op->hasTrait<core::HasExtents>()) {
+  } else if (isa<core::TensorOpInterface>(op)) {
     results = {convertTensorOp(op)};
   } else {
     return convertIndex(op);

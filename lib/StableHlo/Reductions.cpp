@@ -33,8 +33,12 @@ Value Converter::padForWindow(Operation *op, Value x, Value value,
   return b.pad(x, value, before, shape);
 }
 
+Value Converter::getAs(Value operand, Value result) {
+  return b.convert(get(operand), getElement(result));
+}
+
 Value Converter::convertConv(core::ConvOp op) {
-  Value x = get(op.getInput()), filter = get(op.getFilter());
+  Value x = getAs(op.getInput(), op), filter = getAs(op.getFilter(), op);
   Shape spans;
   for (auto [size, dilation] : llvm::zip(b.getShape(filter), op.getDilations()))
     spans.push_back(b.apply(
@@ -143,7 +147,7 @@ Value Converter::convertReduction(Operation *op) {
                 "rhs_contracting_dimensions = [{2}]>",
                 llvm::interleaved_array(axes).str(), batches + 1, batches);
             return b.emit("dot_general", op.getType(),
-                          {get(op.getLhs()), get(op.getRhs())},
+                          {getAs(op.getLhs(), op), getAs(op.getRhs(), op)},
                           b.spelled("dot_dimension_numbers", numbers));
           })
           .Case([&](core::ConvOp op) { return convertConv(op); })

@@ -6,6 +6,7 @@
 #include "dv/Runtime/Program.h"
 
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/PassManager.h"
 
 namespace dv {
 
@@ -24,7 +25,7 @@ struct CpuTarget {
   unsigned getTileVectors() const { return vectorRegisters / 8; }
 };
 
-/// Is offered each stage's text by name, and prints those that it wants.
+/// Called after each stage, with its name and a function that prints its IR.
 using StageViewer =
     std::function<void(llvm::StringRef stage,
                        llvm::function_ref<void(llvm::raw_ostream &)> print)>;
@@ -40,12 +41,16 @@ struct CudaTarget {
 /// Adds the dialects and translations that code generation uses.
 void registerCodegenDialects(mlir::DialectRegistry &registry);
 
+// These take a plan to the LLVM dialect, and to NVVM.
+
+void buildCpuPipeline(mlir::OpPassManager &passes);
+void buildCudaPipeline(mlir::OpPassManager &passes);
+
 // These add code to the program that was built from `plan`.
 
-/// One shared object with a function for each `plan.kernel`.
-mlir::LogicalResult generateCpuCode(mlir::ModuleOp plan,
-                                    const CpuTarget &target,
-                                    rt::Program &program);
+/// One shared object with a function for each schedule, for the processor in
+/// `plan.target`.
+mlir::LogicalResult generateCpuCode(mlir::ModuleOp plan, rt::Program &program);
 
 /// Cubins and then PTX. Needs the CUDA Toolkit, at CUDA_HOME if that is set.
 mlir::LogicalResult generateCudaCode(mlir::ModuleOp plan,

@@ -138,7 +138,8 @@ struct Box {
 };
 
 /// Refusals are thrown as rt::Error, so that a rule reads as its mathematics
-/// and cannot run on past a bad operand. They never leave lib/Ops.
+/// and cannot run on past a bad operand. A pass that uses the builder runs
+/// it under `guard`.
 class CoreBuilder {
 public:
   explicit CoreBuilder(mlir::OpBuilder &builder)
@@ -183,7 +184,7 @@ public:
 
   Expr constant(mlir::TypedAttr value);
   Expr scalar(mlir::Type elementType, double value);
-  /// The value that `fn` leaves others alone with.
+  /// The identity element of `fn`.
   Expr identity(core::ScalarFn fn, mlir::Type elementType);
   Expr pack(mlir::Type elementType, llvm::ArrayRef<int64_t> shape,
             llvm::ArrayRef<Dim> elements);

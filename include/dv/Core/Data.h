@@ -3,7 +3,7 @@
 #ifndef DV_CORE_DATA_H
 #define DV_CORE_DATA_H
 
-#include "dv/Dialect/DV.h"
+#include "dv/Dialect/Core.h"
 #include "dv/Runtime/Builtin.h"
 
 namespace dv {
@@ -16,6 +16,8 @@ int getTypeNumber(mlir::Type elementType);
 
 /// Throws rt::Error if the runtime has no such type.
 rt::TensorType toRuntimeType(mlir::Type type);
+
+rt::ExtentFn toRuntimeFn(core::ExtentFn fn);
 
 /// Leaves out the attributes that no builtin could read, such as tensors.
 rt::Attributes toRuntimeAttributes(mlir::DictionaryAttr attributes);

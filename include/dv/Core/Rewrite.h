@@ -23,8 +23,14 @@ mlir::LogicalResult
 rewriteOps(mlir::ModuleOp module,
            llvm::function_ref<bool(mlir::Operation *)> isChosen,
            Rewrite rewrite);
-/// The same for each float32 or float64 product and convolution.
-mlir::LogicalResult rewriteProducts(mlir::ModuleOp module, Rewrite rewrite);
+
+/// Whether `op` is a contraction that is all in float32 or all in float64.
+bool isUniformFloat(mlir::Operation *op);
+/// `rewriteOps` for each of those.
+mlir::LogicalResult rewriteContractions(mlir::ModuleOp module, Rewrite rewrite);
+
+/// Puts the decomposition in the composite's place.
+void inlineComposite(core::CompositeOp composite);
 
 /// The constant behind a value or behind its reshape, or null.
 ConstantOp findConstant(mlir::Value value);

@@ -10,48 +10,80 @@
 
 namespace dv::core {
 
-/// An op with one tensor result whose dynamic extents are its last operands.
-template <typename ConcreteType>
-// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): as MLIR needs.
-struct HasExtents : mlir::OpTrait::TraitBase<ConcreteType, HasExtents> {
-  static mlir::LogicalResult verifyTrait(mlir::Operation *op) {
-    auto typed = llvm::cast<ConcreteType>(op);
-    if (typed.getExtents().size() != typed.getType().getNumDynamicDims())
-      return op->emitOpError("needs one extent for each dynamic axis");
-    return mlir::success();
-  }
+/// How often an op reads each element of an operand.
+enum class Reads : uint8_t {
+  InPlace,    ///< Once, for the result's element at the same position.
+  Once,       ///< Once, for some other position.
+  AtMostOnce, ///< Some are never read.
+  Repeatedly,
 };
 
-/// The dynamic extents of the result of an op that has them.
-mlir::OperandRange getExtents(mlir::Operation *op);
+#define DV_CORE_TRAIT(NAME)                                                    \
+  template <typename ConcreteType>                                             \
+  struct NAME : mlir::OpTrait::TraitBase<ConcreteType, NAME> {}
+// NOLINTBEGIN(bugprone-crtp-constructor-accessibility): as MLIR needs.
+/// An element costs only index arithmetic, so any kernel may repeat the op.
+DV_CORE_TRAIT(View);
+/// Each element of the result is a copy of an operand's.
+DV_CORE_TRAIT(MovesElements);
+/// It sums the products of its first two operands, which are data and weights.
+DV_CORE_TRAIT(Contraction);
+/// It writes its result in an order of its own, so no op can follow it in a
+/// kernel.
+DV_CORE_TRAIT(EndsKernel);
+/// The result is the first operand with a part changed, and may take its
+/// memory.
+DV_CORE_TRAIT(UpdatesInput);
+// NOLINTEND(bugprone-crtp-constructor-accessibility)
+#undef DV_CORE_TRAIT
 
-/// What `op` reports when its data is bad; empty if any data will do.
-llvm::StringRef getFault(mlir::Operation *op);
-
-/// Whether each element of `op`'s result combines many: a reduction, a product,
-/// a convolution or a pool.
-bool isReduction(mlir::Operation *op);
-
-/// The box of elements that it combines for each; empty for other ops.
-llvm::SmallVector<int64_t> getReducedShape(mlir::Operation *op);
-
-/// Whether `op` is a product or a convolution whose weights are in panels.
-bool readsPanels(mlir::Operation *op);
-
-/// Whether a convolution's or a pool's window may leave its input along `axis`.
-bool mayPad(mlir::Operation *op, size_t axis);
+mlir::LogicalResult verifyExtents(mlir::Operation *op);
 
 unsigned getArity(ScalarFn fn);
 bool isComparison(ScalarFn fn);
+/// Whether it takes a polynomial or a library call.
+bool isTranscendental(ScalarFn fn);
+/// Whether `fn` takes operands with this element type.
+bool isDefinedOn(ScalarFn fn, mlir::Type type);
+/// Whether every value of the element type `from` is also one of `to`.
+bool widensExactly(mlir::Type from, mlir::Type to);
 
 } // namespace dv::core
 
+#include "dv/Dialect/CoreInterfaces.h.inc"
 #define GET_OP_CLASSES
 #include "dv/Dialect/CoreOps.h.inc"
 
 namespace dv::core {
 
+inline llvm::ArrayRef<int64_t> getShape(mlir::Value tensor) {
+  return llvm::cast<mlir::RankedTensorType>(tensor.getType()).getShape();
+}
+
+/// A constant, or the value that holds the extent. Null if it is dynamic and no
+/// `core` op gives the tensor.
+mlir::OpFoldResult getExtent(mlir::Value tensor, size_t axis);
+
+/// The dynamic extents of the result of a tensor op.
+inline mlir::OperandRange getExtents(mlir::Operation *op) {
+  return llvm::cast<TensorOpInterface>(op).getExtents();
+}
+
+/// What any op reports when its data is bad; empty if any data will do.
+llvm::StringRef getFault(mlir::Operation *op);
+
+/// Whether `op` is a `core.map` of this function. It may be null.
+bool isMap(mlir::Operation *op, ScalarFn fn);
+
+/// Whether `op` is a contraction whose weights are in panels.
+bool readsPanels(mlir::Operation *op);
+
+/// Whether the window may leave its input along the tensor's `axis`.
+bool mayPad(WindowOpInterface op, size_t axis);
+
 bool movesLastAxis(TransposeOp op);
+/// Whether it transposes each matrix of a batch, and does nothing else.
+bool swapsMatrixAxes(TransposeOp op);
 
 /// Whether a sort is known to keep at most this many positions of each row.
 constexpr int64_t kMaxPartialSort = 1024;

@@ -13,7 +13,8 @@ struct JobContext : mlir::MLIRContext {
   JobContext();
 };
 
-/// Failures are diagnostics, or else thrown as rt::Error.
+/// A function that returns a LogicalResult or a module fails with a diagnostic.
+/// `protectInput` throws rt::Error.
 struct Job {
   using Assignments = std::vector<std::pair<std::string, std::string>>;
 

@@ -14,7 +14,7 @@ namespace dv {
 /// Adds dv's dialects, and those that its passes and back ends use.
 void registerDialects(mlir::DialectRegistry &registry);
 
-/// Makes dv's passes and `--dv-pipeline` known by name.
+/// Makes dv's passes and pipelines known by name.
 void registerPasses();
 
 /// Reads a SavedModel, or an .mlir or .mlirbc file. Null after a diagnostic.
@@ -70,8 +70,9 @@ struct CompileOptions {
   bool externalWeights = false, returnsStatus = false;
   /// For StableHLO: how many replicas the collectives are among.
   unsigned replicas = 1;
-  /// Is offered the stages graph, core and plan, and for CUDA gpu, nvvm, llvm
-  /// and ptx, and prints those that it wants.
+  /// Called after each stage, with its name and a function that prints its IR.
+  /// The stages are graph, lowered, core, scheduled and plan, and for CUDA gpu,
+  /// nvvm, llvm and ptx.
   std::function<void(llvm::StringRef stage,
                      llvm::function_ref<void(llvm::raw_ostream &)> print)>
       show = [](auto, auto) {};

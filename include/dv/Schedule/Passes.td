@@ -143,10 +143,12 @@ def FitToDevicePass : Pass<"dv-fit-to-device", "::mlir::ModuleOp"> {
 def FormKernelsPass : Pass<"dv-form-kernels", "::mlir::ModuleOp"> {
   let summary = "Fuse `core` ops into kernels";
   let description = [{
-    A kernel has one result and at most one reduction, product or window, with
-    the elementwise ops after it as its epilogue. On a GPU it may instead have
-    several reductions of whole rows, as a softmax does. Identical kernels are
-    shared. Ops and types that have no generated code stay for the evaluator.
+    A kernel has at most one reduction, product or window, with the elementwise
+    ops after it as its epilogue. Or it has several reductions of whole rows: any
+    on a GPU, and on a CPU those of a softmax or a layer normalisation. An
+    elementwise op that is needed later too becomes a further result. An update
+    gets its input as a destination. Identical kernels are made once. Ops and
+    types that have no generated code stay for the evaluator.
 
     With `--dv-form-kernels`,
 
@@ -207,5 +209,130 @@ def InsertTransfersPass : Pass<"dv-insert-transfers", "::mlir::ModuleOp"> {
       ...
     ```
   }];
+  let dependentDialects = ["::dv::plan::PlanDialect"];
+}
+
+def CallLibrariesPass : Pass<"dv-call-libraries", "::mlir::ModuleOp"> {
+  let summary = "Give the kernels marked `library` to a vendor's routines";
+  let description = [{
+    Each launch of such a kernel becomes a `plan.library_call`. The kernel stays,
+    for machines that lack the library.
+
+    With `--dv-form-kernels=library --dv-call-libraries`,
+
+    ```mlir
+    func.func @f(%x: tensor<512x512xf32>) -> tensor<512x512xf32> {
+      %y = core.dot %x, %x : tensor<512x512xf32>, tensor<512x512xf32> -> tensor<512x512xf32>
+      return %y : tensor<512x512xf32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    ...
+      %0 = plan.library_call "matmul" {lhs = 0 : i64, rhs = 0 : i64, transpose_lhs = false, transpose_rhs = false} or @dv_dot_1(%arg0) ...
+      ...
+    ```
+  }];
+}
+
+def ChooseSchedulesPass : Pass<"dv-choose-schedules", "::mlir::ModuleOp"> {
+  let summary = "Choose the loops of each kernel";
+  let description = [{
+    Where the best loops depend on a dynamic extent, a kernel gets several
+    schedules with guards, and each launch picks one. A kernel that has schedules
+    keeps them. One that no loops can compute is refused.
+
+    With `--dv-form-kernels --dv-choose-schedules`,
+
+    ```mlir
+    func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> {
+      %y = core.map exp %x : tensor<4xf32> -> tensor<4xf32>
+      return %y : tensor<4xf32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    ...
+    plan.kernel @dv_map_1 attributes {schedules = [#plan.schedule<flat>]} {
+    ...
+    ```
+  }];
+  let options = [
+    Option<"device", "device", "bool", "false", "The kernels are for a GPU">,
+    Option<"vectorBytes", "vector-bytes", "unsigned", "32",
+           "The size of a CPU's vector register">,
+    Option<"vectorRegisters", "vector-registers", "unsigned", "16",
+           "How many of those it has">,
+  ];
+}
+
+def PlanMemoryPass : Pass<"dv-plan-memory", "::mlir::ModuleOp"> {
+  let summary = "Give each kernel's result a slot in the call's arena";
+  let description = [{
+    Results whose lives do not overlap use one slot. A result gets none if it may
+    outlive its block: one that is returned, stored, carried by a loop, given to a
+    host op or updated in place.
+
+    With `--dv-form-kernels --dv-plan-memory`,
+
+    ```mlir
+    func.func @f(%x: tensor<2x2xf32>) -> tensor<2x2xf32> {
+      %y = core.dot %x, %x : tensor<2x2xf32>, tensor<2x2xf32> -> tensor<2x2xf32>
+      %z = core.dot %y, %x : tensor<2x2xf32>, tensor<2x2xf32> -> tensor<2x2xf32>
+      return %z : tensor<2x2xf32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    func.func @f(%arg0: tensor<2x2xf32>) -> tensor<2x2xf32> {
+      %0 = plan.launch @dv_dot_2(%arg0) slots [0] : (tensor<2x2xf32>) -> tensor<2x2xf32>
+      %1 = plan.launch @dv_dot_1(%0, %arg0) : (tensor<2x2xf32>, tensor<2x2xf32>) -> tensor<2x2xf32>
+      ...
+    ```
+  }];
+}
+
+def CheckPhasePass : Pass<"dv-check-phase", "::mlir::ModuleOp"> {
+  let summary = "Check what a phase promises, and record that it is done";
+  let description = [{
+    | Phase | Promises |
+    |---|---|
+    | `lowered` | Only `core` ops, host calls, plain reads and assignments, branches and loops, on ranked tensors |
+    | `core` | The same, and composites |
+    | `scheduled` | No composites. Every kernel has schedules for the target, and its tensors are in the target's memory |
+    | `plan` | No slot holds two values at once |
+
+    The record is how `dv compile` knows where to go on from a dump.
+
+    With `--dv-check-phase=phase=lowered`,
+
+    ```mlir
+    func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> {
+      %y = core.map exp %x : tensor<4xf32> -> tensor<4xf32>
+      return %y : tensor<4xf32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    module attributes {plan.phase = "lowered"} {
+    ...
+    ```
+  }];
+  let options = [
+    Option<"phase", "phase", "std::string", [{""}],
+           "lowered, core, scheduled or plan">,
+    Option<"target", "target", "std::string", [{""}],
+           "The target to record: cpu, cuda or reference">,
+    Option<"features", "features", "std::string", [{""}],
+           "The CPU's features to record">,
+  ];
   let dependentDialects = ["::dv::plan::PlanDialect"];
 }

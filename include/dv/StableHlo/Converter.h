@@ -79,6 +79,8 @@ private:
                            mlir::Value value, mlir::ValueRange lows,
                            llvm::ArrayRef<Extent> spans,
                            llvm::ArrayRef<int64_t> strides);
+  /// A contraction's operand, in the type of its accumulator.
+  mlir::Value getAs(mlir::Value operand, mlir::Value result);
   mlir::Value convertConv(core::ConvOp op);
   mlir::Value convertPool(core::PoolOp op);
   mlir::Value convertScan(core::ScanOp op);

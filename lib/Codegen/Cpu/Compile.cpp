@@ -1,16 +1,13 @@
 // The CPU back end: kernels to loops, to LLVM, to a shared object.
 
-#include "Cpu/Loops.h"
-#include "Cpu/Math.h"
+#include "Elements.h"
 #include "Native.h"
+#include "dv/Codegen/Passes.h"
 #include "dv/Runtime/KernelABI.h"
 
 #include "mlir/Conversion/ConvertToLLVM/ToLLVMPass.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/Support/ThreadPool.h"
 
@@ -19,6 +16,12 @@
 using namespace mlir;
 using namespace dv;
 using namespace dv::codegen;
+
+static unsigned getVectorBytes(StringRef features) {
+  if (features.contains("+avx512f"))
+    return 64;
+  return features.contains("+avx") ? 32 : 16;
+}
 
 std::optional<CpuTarget> CpuTarget::find(StringRef name) {
   std::string avx2 = "+sse2,+sse4.2,+avx,+avx2,+fma,+bmi2";
@@ -33,46 +36,29 @@ std::optional<CpuTarget> CpuTarget::find(StringRef name) {
   StringRef features = target.features;
   if (features.empty())
     return std::nullopt;
-  if (features.contains("+avx"))
-    target.vectorBytes = features.contains("+avx512f") ? 64 : 32;
+  target.vectorBytes = getVectorBytes(features);
   if (features.contains("+avx512f") || features.contains("+neon"))
     target.vectorRegisters = 32;
   return target;
 }
 
-static void emitKernel(OpBuilder &builder, plan::KernelOp kernel,
-                       const CpuTarget &target, ModuleOp library) {
-  SmallVector<Type> types = KernelEmitter::getParameterTypes(kernel);
-  types.append(2, builder.getI64Type());
-  auto function = LLVM::LLVMFuncOp::create(
-      builder, builder.getUnknownLoc(), kernel.getName(),
-      LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(),
-                                  types));
-  OpBuilder::InsertionGuard guard(builder);
-  builder.setInsertionPointToStart(function.addEntryBlock(builder));
-  KernelEmitter e(builder, kernel, function.getArguments());
-  Task task{{e, function.getArgument(types.size() - 2)},
-            {e, function.getArguments().back()}};
-  if (hasElements(kernel) && e.getReduction() &&
-      core::readsPanels(e.getReduction()))
-    emitTiledProduct(e, task, target, library);
-  else if (hasElements(kernel))
-    emitLoops(e, task);
-  e.emitStatus();
-  LLVM::ReturnOp::create(builder, e.loc, ValueRange());
+void dv::buildCpuPipeline(OpPassManager &passes) {
+  passes.addPass(createEmitCpuKernelsPass());
+  passes.addPass(createExpandMathPass());
+  passes.addPass(createSCFToControlFlowPass());
+  passes.addPass(createConvertToLLVMPass());
 }
 
 /// Gives each kernel the signature of rt::CpuKernel.
-static void addEntryPoints(llvm::Module &module,
-                           ArrayRef<plan::KernelOp> kernels) {
+static void addEntryPoints(llvm::Module &module, ArrayRef<StringRef> kernels) {
   llvm::IRBuilder<> types(module.getContext());
   auto *signature =
       llvm::FunctionType::get(types.getVoidTy(),
                               {types.getPtrTy(), types.getPtrTy(),
                                types.getInt64Ty(), types.getInt64Ty()},
                               false);
-  for (plan::KernelOp op : kernels) {
-    llvm::Function &kernel = *module.getFunction(op.getName());
+  for (StringRef name : kernels) {
+    llvm::Function &kernel = *module.getFunction(name);
     size_t words = kernel.arg_size() - 3;
     wrapKernel(kernel, signature,
                [&](llvm::IRBuilder<> &b, llvm::Function &wrapper,
@@ -88,18 +74,33 @@ static void addEntryPoints(llvm::Module &module,
   }
 }
 
+/// Moves the named functions to a module of their own, with the constants that
+/// they use and a declaration of each function that they call.
+static OwningOpRef<ModuleOp> extract(SymbolTable &all,
+                                     ArrayRef<StringRef> names) {
+  OwningOpRef<ModuleOp> module = ModuleOp::create(all.getOp()->getLoc());
+  SetVector<Operation *> used;
+  for (StringRef name : names) {
+    Operation *function = all.lookup(name);
+    all.remove(function);
+    function->moveBefore(module->getBody(), module->end());
+    std::optional<SymbolTable::UseRange> uses =
+        SymbolTable::getSymbolUses(function);
+    for (const SymbolTable::SymbolUse &use : *uses)
+      used.insert(all.lookup(use.getSymbolRef().getRootReference()));
+  }
+  for (Operation *symbol : used)
+    module->push_back(symbol->cloneWithoutRegions());
+  return module;
+}
+
 namespace {
 
 /// Code that LLVM can work on while other threads work on other units.
 struct Unit {
-  LogicalResult load(ModuleOp source, ArrayRef<plan::KernelOp> kernels,
-                     const CpuTarget &target) {
-    PassManager passes(source.getContext());
-    passes.addPass(createSCFToControlFlowPass());
-    passes.addPass(createConvertToLLVMPass());
-    if (failed(expandMath(source)) || failed(passes.run(source)))
-      return failure();
-    if (llvm::Error error = createCpuMachine(target.features).moveInto(machine))
+  LogicalResult load(ModuleOp source, ArrayRef<StringRef> kernels,
+                     StringRef features) {
+    if (llvm::Error error = createCpuMachine(features).moveInto(machine))
       return emitError(source.getLoc(), toString(std::move(error)));
     code = translate(source, context, *machine);
     if (!code)
@@ -107,7 +108,7 @@ struct Unit {
     for (llvm::Function &function : *code)
       if (!function.isDeclaration()) {
         function.addFnAttr("prefer-vector-width",
-                           std::to_string(8 * target.vectorBytes));
+                           std::to_string(8 * getVectorBytes(features)));
         function.addFnAttr("tune-cpu", "generic");
       }
     addEntryPoints(*code, kernels);
@@ -126,31 +127,33 @@ struct Unit {
 
 } // namespace
 
-LogicalResult dv::generateCpuCode(ModuleOp plan, const CpuTarget &target,
-                                  rt::Program &program) {
-  auto kernels = llvm::to_vector(plan.getOps<plan::KernelOp>());
-  if (kernels.empty())
+LogicalResult dv::generateCpuCode(ModuleOp plan, rt::Program &program) {
+  if (program.kernels.empty())
     return success();
-  MLIRContext *context = plan.getContext();
-  context->loadDialect<LLVM::LLVMDialect, func::FuncDialect, math::MathDialect,
-                       scf::SCFDialect, vector::VectorDialect>();
-  Location loc = UnknownLoc::get(context);
+  StringRef features =
+      plan->getAttrOfType<plan::TargetAttr>(plan::kTargetAttr).getFeatures();
+  OwningOpRef<ModuleOp> module = cloneKernels(plan);
+  PassManager passes(plan.getContext());
+  buildCpuPipeline(passes);
+  if (failed(passes.run(*module)))
+    return failure();
 
   // The split does not depend on the machine, so neither does the output.
-  constexpr size_t kKernelsPerUnit = 8;
-  OwningOpRef<ModuleOp> library = ModuleOp::create(loc);
+  constexpr size_t kFunctionsPerUnit = 8;
+  SmallVector<StringRef> names;
+  for (const rt::Kernel &kernel : program.kernels)
+    for (const rt::KernelVariant &variant : kernel.variants)
+      names.push_back(variant.symbol);
+  SymbolTable symbols(*module);
   std::deque<Unit> units;
-  for (size_t first = 0; first < kernels.size(); first += kKernelsPerUnit) {
-    ArrayRef<plan::KernelOp> own =
-        ArrayRef(kernels).drop_front(first).take_front(kKernelsPerUnit);
-    OwningOpRef<ModuleOp> module = ModuleOp::create(loc);
-    auto builder = OpBuilder::atBlockEnd(module->getBody());
-    for (plan::KernelOp kernel : own)
-      emitKernel(builder, kernel, target, *library);
-    if (failed(units.emplace_back().load(*module, own, target)))
+  for (size_t first = 0; first < names.size(); first += kFunctionsPerUnit) {
+    auto own = ArrayRef(names).drop_front(first).take_front(kFunctionsPerUnit);
+    if (failed(
+            units.emplace_back().load(*extract(symbols, own), own, features)))
       return failure();
   }
-  if (failed(units.emplace_front().load(*library, {}, target)))
+  // The micro-kernels are what is left.
+  if (failed(units.emplace_front().load(*module, {}, features)))
     return failure();
 
   std::vector<std::string> objects(units.size());
@@ -160,7 +163,8 @@ LogicalResult dv::generateCpuCode(ModuleOp plan, const CpuTarget &target,
   threads.wait();
   llvm::Expected<std::string> bytes = linkSharedObject(objects);
   if (!bytes)
-    return emitError(loc, toString(bytes.takeError()));
-  program.images = {{target.features, std::move(*bytes)}};
+    return emitError(UnknownLoc::get(plan.getContext()),
+                     toString(bytes.takeError()));
+  program.images = {{features.str(), std::move(*bytes)}};
   return success();
 }

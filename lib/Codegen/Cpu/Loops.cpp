@@ -1,4 +1,5 @@
-// The loop nests of CPU kernels that are not tiled products.
+// The loop nests of CPU kernels other than GEMMs. Each has the last axis
+// innermost, for LLVM to vectorise.
 
 #include "Cpu/Loops.h"
 
@@ -18,21 +19,12 @@ void codegen::emitRow(KernelEmitter &e, Int row, Int begin, Int end,
   });
 }
 
-/// Whether neighbouring results read neighbouring inputs at each step, so that
-/// vectors should run across results and not along the steps.
-static bool reducesColumns(Operation *op) {
-  if (auto reduce = dyn_cast_if_present<core::ReduceOp>(op))
-    return !llvm::is_contained(reduce.getAxes(),
-                               reduce.getInput().getType().getRank() - 1);
-  return op != nullptr;
-}
-
+/// Neighbouring results read neighbouring inputs at each step, so vectors run
+/// across a tile of totals.
 static void emitColumnReduction(KernelEmitter &e, Task task) {
-  constexpr int64_t kMaxWidth = 256;
   Ints shape = e.getShape(e.getReduction()->getResult(0));
   Int columns = shape.pop_back_val();
-  int64_t width =
-      std::min(columns.getConstant().value_or(kMaxWidth), kMaxWidth);
+  int64_t width = e.getSchedule().getTile()[0];
   Int blocks = ceilDiv(columns, width), items = e.product(shape) * blocks;
   Value initial = e.emitInitial(),
         totals = e.allocate(initial.getType(), width);
@@ -63,25 +55,19 @@ static void emitColumnReduction(KernelEmitter &e, Task task) {
   });
 }
 
-/// Every place of a window that is small enough to spell out; otherwise none.
+/// Every place of the window.
 static SmallVector<Ints> listTaps(KernelEmitter &e) {
-  constexpr int64_t kMaxTaps = 25;
-  Operation *op = e.getReduction();
-  if (!isa_and_present<core::ConvOp, core::PoolOp>(op))
-    return {};
-  SmallVector<int64_t> sizes = core::getReducedShape(op);
-  if (ShapedType::isDynamicShape(sizes) ||
-      ShapedType::getNumElements(sizes) > kMaxTaps)
-    return {};
+  Ints window = e.getSteps();
   SmallVector<Ints> taps;
-  for (int64_t tap = 0; tap < ShapedType::getNumElements(sizes); ++tap)
-    taps.push_back(e.delinearize(e.constant(tap), e.getSteps()));
+  for (int64_t tap : llvm::seq(*e.product(window).getConstant()))
+    taps.push_back(e.delinearize(e.constant(tap), window));
   return taps;
 }
 
 /// With the taps spelled out, a pixel is one loop over its channels whose
 /// totals stay in registers. The input must not be empty.
-static void emitSmallWindow(KernelEmitter &e, Task task, ArrayRef<Ints> taps) {
+static void emitSmallWindow(KernelEmitter &e, Task task) {
+  SmallVector<Ints> taps = listTaps(e);
   Ints shape = e.getShape(e.getReduction()->getResult(0));
   Int columns = shape.pop_back_val(), width = shape.pop_back_val(),
       lines = e.product(shape);
@@ -114,9 +100,19 @@ static void emitSmallWindow(KernelEmitter &e, Task task, ArrayRef<Ints> taps) {
   });
 }
 
+/// One loop, which suits code that needs no coordinates.
+static void emitOffsets(KernelEmitter &e, Task task, ArrayRef<Int> shape,
+                        function_ref<void(const Position &)> emit) {
+  Int total = e.product(shape);
+  e.loop(task.begin(total), task.end(total),
+         [&](Int offset) { emit({e.delinearize(offset, shape), offset}); });
+}
+
 /// Calls `emit` with each of the task's positions in `shape`.
 static void emitPositions(KernelEmitter &e, Task task, ArrayRef<Int> shape,
                           function_ref<void(const Position &)> emit) {
+  if (shape.size() < 2)
+    return emitOffsets(e, task, shape, emit);
   Int columns = shape.back(), rows = e.product(shape.drop_back());
   auto emitColumns = [&](Int row, Int begin, Int end) {
     Ints outer = e.delinearize(row, shape.drop_back());
@@ -128,8 +124,7 @@ static void emitPositions(KernelEmitter &e, Task task, ArrayRef<Int> shape,
   };
   // Short rows go to tasks whole, which keeps their loop's length constant.
   constexpr int64_t kShortRow = 4096;
-  if (shape.size() > 1 &&
-      columns.getConstant().value_or(INT64_MAX) <= kShortRow)
+  if (columns.getConstant().value_or(INT64_MAX) <= kShortRow)
     return e.loop(task.begin(rows), task.end(rows),
                   [&](Int row) { emitColumns(row, e.constant(0), columns); });
   Int begin = task.begin(rows * columns), end = task.end(rows * columns),
@@ -145,7 +140,7 @@ static void emitParts(KernelEmitter &e, Task task, core::ConcatOp concat) {
   Int start = e.constant(0);
   for (Value part : concat.getInputs()) {
     Ints shape = e.getShape(part);
-    if (!llvm::is_contained(cast<ShapedType>(part.getType()).getShape(), 0))
+    if (hasElements(part))
       emitPositions(e, task, shape, [&](const Position &position) {
         Ints target = position.coordinates;
         target[concat.getAxis()] = target[concat.getAxis()] + start;
@@ -155,30 +150,44 @@ static void emitParts(KernelEmitter &e, Task task, core::ConcatOp concat) {
   }
 }
 
-void codegen::emitLoops(KernelEmitter &e, Task task) {
+/// A row stays in the first-level cache while each of its reductions, and then
+/// its result, pass over it.
+static void emitRows(KernelEmitter &e, Task task) {
   Ints shape = e.getResultShape();
-  Int total = e.product(shape);
-  if (auto concat = dyn_cast<core::ConcatOp>(e.getRoot()))
-    return emitParts(e, task, concat);
-  if (SmallVector<Ints> taps = listTaps(e);
-      !taps.empty() && taps[0].size() > isa<core::ConvOp>(e.getReduction())) {
-    Ints input = e.getShape(e.getReduction()->getOperand(0));
-    Int pixels = e.product(ArrayRef(input).drop_front());
-    Value hasPixels = e.isBelow(e.constant(0), pixels);
-    if (pixels.getConstant() != 0)
-      e.when(hasPixels, [&] { emitSmallWindow(e, task, taps); });
-    if (pixels.getConstant().value_or(0) == 0)
-      e.when(e.isEqual(pixels, e.constant(0)),
-             [&] { emitColumnReduction(e, task); });
-    return;
-  }
-  if (reducesColumns(e.getReduction()) && !shape.empty())
-    return emitColumnReduction(e, task);
-  if (e.isFlat() || shape.size() < 2)
-    return e.loop(task.begin(total), task.end(total), [&](Int offset) {
-      e.emitResult({e.delinearize(offset, shape), offset});
-    });
+  Int columns = shape.pop_back_val(), rows = e.product(shape);
+  e.loop(task.begin(rows), task.end(rows), [&](Int row) {
+    for (Operation *op : plan::getReductions(e.getKernel())) {
+      Value reduced = op->getResult(0);
+      e.setReduction(op);
+      e.give(op, e.emitElement(reduced,
+                               {e.delinearize(row, e.getShape(reduced)), row}));
+    }
+    emitRow(e, row, e.constant(0), columns);
+  });
+}
 
-  emitPositions(e, task, shape,
-                [&](const Position &position) { e.emitResult(position); });
+static void emitUpdate(KernelEmitter &e, Task task, core::UpdateSliceOp op) {
+  if (hasElements(op.getUpdate()))
+    emitPositions(
+        e, task, e.getShape(op.getUpdate()),
+        [&](const Position &position) { e.emitUpdate(op, position); });
+}
+
+void codegen::emitLoops(KernelEmitter &e, Task task) {
+  auto emitResult = [&](const Position &position) { e.emitResult(position); };
+  switch (e.getSchedule().getLoops()) {
+  case plan::Loops::Flat:
+    return emitOffsets(e, task, e.getResultShape(), emitResult);
+  case plan::Loops::Nest:
+    return emitPositions(e, task, e.getResultShape(), emitResult);
+  case plan::Loops::Concat:
+    return emitParts(e, task, cast<core::ConcatOp>(e.getRoot()));
+  case plan::Loops::Columns: return emitColumnReduction(e, task);
+  case plan::Loops::Rows: return emitRows(e, task);
+  case plan::Loops::Window: return emitSmallWindow(e, task);
+  case plan::Loops::Gemm: return emitGemm(e, task);
+  case plan::Loops::Update:
+    return emitUpdate(e, task, cast<core::UpdateSliceOp>(e.getRoot()));
+  default: llvm_unreachable("the verifier allows no other loops on a CPU");
+  }
 }

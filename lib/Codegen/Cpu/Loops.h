@@ -4,11 +4,10 @@
 #define DV_LIB_CODEGEN_CPU_LOOPS_H
 
 #include "Elements.h"
-#include "dv/Codegen/Codegen.h"
 
 namespace dv::codegen {
 
-/// Which of a kernel's equal shares of work a call is to do.
+/// Which of the equal parts of a kernel's work a call is to do.
 struct Task {
   Int number, count;
 
@@ -22,13 +21,12 @@ struct Task {
 void emitRow(KernelEmitter &e, Int row, Int begin, Int end,
              llvm::function_ref<mlir::Value(Int)> getReduced = nullptr);
 
-/// Any kernel, with the last axis innermost for LLVM to vectorise.
+/// The loops that the kernel's schedule names.
 void emitLoops(KernelEmitter &e, Task task);
 
-/// A product or a convolution over panels, in register tiles. Its micro-kernel
-/// is added to `library`.
-void emitTiledProduct(KernelEmitter &e, Task task, const CpuTarget &target,
-                      mlir::ModuleOp library);
+/// A contraction over panels, in register tiles. It adds its micro-kernel to
+/// the module.
+void emitGemm(KernelEmitter &e, Task task);
 
 } // namespace dv::codegen
 

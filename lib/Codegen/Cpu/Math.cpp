@@ -1,14 +1,21 @@
-// Transcendental functions on the CPU.
-
-#include "Cpu/Math.h"
+// --dv-expand-math: transcendental functions on the CPU.
 
 #include "Scalars.h"
+#include "dv/Codegen/Passes.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Transforms/DialectConversion.h"
+
+namespace dv {
+#define GEN_PASS_DEF_EXPANDMATHPASS
+#include "dv/Codegen/Passes.h.inc"
+} // namespace dv
 
 using namespace mlir;
 using namespace dv;
@@ -69,7 +76,7 @@ struct Formulas : Emitter {
 
 } // namespace
 
-LogicalResult codegen::expandMath(ModuleOp module) {
+static LogicalResult expandMath(ModuleOp module) {
   MLIRContext *context = module.getContext();
   module.walk([](Operation *op) {
     if (!isa<math::ErfOp, math::ErfcOp>(op) ||
@@ -98,3 +105,14 @@ LogicalResult codegen::expandMath(ModuleOp module) {
   });
   return applyPartialConversion(module, target, std::move(patterns));
 }
+
+namespace {
+
+struct ExpandMath : dv::impl::ExpandMathPassBase<ExpandMath> {
+  void runOnOperation() override {
+    if (failed(expandMath(getOperation())))
+      signalPassFailure();
+  }
+};
+
+} // namespace

@@ -1,7 +1,9 @@
 // The innermost loops of matrix products and convolutions.
 //
-// A tile of sums, a few rows by one panel, stays in registers. Each step loads
-// one row of the panel and adds it, scaled by one input per row.
+// A tile of sums, a few rows by one panel, stays in registers. For each K it
+// loads one row of the panel and adds it, scaled by one input per row:
+//
+//   for k:  for row:  sums[row] += broadcast(input[row][k]) * panel[k]
 
 #include "Cpu/MicroKernel.h"
 
@@ -12,42 +14,29 @@ using namespace mlir;
 using namespace dv;
 using namespace dv::codegen;
 
-MicroKernel::MicroKernel(Type type, int64_t width, const CpuTarget &target)
-    : type(type), width(width),
-      vectors(llvm::divideCeilSigned(width * type.getIntOrFloatBitWidth(),
-                                     8 * target.vectorBytes)),
-      name(llvm::formatv("dv_tile_{0}x{1}", width, type)) {
-  // Beyond eight rows, the rows' pointers would not fit in registers.
-  height = std::clamp<int64_t>((target.vectorRegisters - vectors - 1) / vectors,
-                               1, 8);
+MicroKernel::MicroKernel(Type type, plan::ScheduleAttr schedule)
+    : type(type), height(schedule.getTile()[0]), width(schedule.getTile()[1]),
+      vectors(llvm::divideCeilSigned(width, schedule.getVector())),
+      name(llvm::formatv("dv_tile_{0}x{1}x{2}", height, width, type)) {}
+
+void MicroKernel::call(Emitter &e, const Arguments &a) const {
+  auto module = e.builder.getBlock()->getParent()->getParentOfType<ModuleOp>();
+  auto function = module.lookupSymbol<LLVM::LLVMFuncOp>(name);
+  LLVM::CallOp::create(
+      e.builder, e.loc, function ? function : define(module),
+      ValueRange{a.rows.value, a.sources, a.taps.value, a.length.value, a.panel,
+                 a.sums, a.stride.value, a.upcoming, a.prefetchStride.value});
 }
 
-static LLVM::LLVMFuncOp declare(ModuleOp module, StringRef name) {
-  if (auto known = module.lookupSymbol<LLVM::LLVMFuncOp>(name))
-    return known;
+LLVM::LLVMFuncOp MicroKernel::define(ModuleOp module) const {
   auto builder = OpBuilder::atBlockBegin(module.getBody());
   Type word = builder.getI64Type(),
        pointer = builder.getType<LLVM::LLVMPointerType>();
-  return LLVM::LLVMFuncOp::create(
+  auto function = LLVM::LLVMFuncOp::create(
       builder, module.getLoc(), name,
       LLVM::LLVMFunctionType::get(
           builder.getType<LLVM::LLVMVoidType>(),
           {word, pointer, word, word, pointer, pointer, word, pointer, word}));
-}
-
-void MicroKernel::call(Emitter &e, const Arguments &a) const {
-  auto module = e.builder.getBlock()->getParent()->getParentOfType<ModuleOp>();
-  LLVM::CallOp::create(e.builder, e.loc, declare(module, name),
-                       ValueRange{a.rows.value, a.sources, a.taps.value,
-                                  a.run.value, a.panel, a.sums, a.stride.value,
-                                  a.upcoming, a.pace.value});
-}
-
-void MicroKernel::define(ModuleOp module) const {
-  if (module.lookupSymbol(name))
-    return;
-  LLVM::LLVMFuncOp function = declare(module, name);
-  OpBuilder builder(module.getContext());
   builder.setInsertionPointToStart(function.addEntryBlock(builder));
   Emitter e(builder, module.getLoc());
   auto given = function.getArguments();
@@ -59,12 +48,13 @@ void MicroKernel::define(ModuleOp module) const {
     e.when(e.isEqual(arguments.rows, e.constant(count)),
            [&] { emitRows(e, arguments, count); });
   LLVM::ReturnOp::create(builder, e.loc, ValueRange());
+  return function;
 }
 
 void MicroKernel::emitRows(Emitter &e, const Arguments &a,
                            int64_t count) const {
   // Two multiply-adds start in each cycle and take four. A short tile keeps
-  // that many in flight by having several sets of sums, which take turns.
+  // that many in flight by having several sets of sums, each for its own K.
   constexpr int64_t kInFlight = 8;
   int64_t sets = std::max<int64_t>(kInFlight / (count * vectors), 1);
   auto vector = VectorType::get(width, type);
@@ -74,15 +64,17 @@ void MicroKernel::emitRows(Emitter &e, const Arguments &a,
         Values sources;
         for (int64_t row = 0; row < count; ++row)
           sources.push_back(e.loadPointer(a.sources, tap * height + row));
-        Value panel = e.advance(a.panel, type, tap * a.run * width);
-        Value upcoming = e.advance(a.upcoming, type, tap * a.run * a.pace);
+        Value panel = e.advance(a.panel, type, tap * a.length * width);
+        Value upcoming =
+            e.advance(a.upcoming, type, tap * a.length * a.prefetchStride);
         auto addSteps = [&](Int first, int64_t steps, Values sums) {
           for (int64_t set = 0; set < steps; ++set) {
             Int step = first + set;
             Value weights = e.load(vector, panel, step * width);
-            LLVM::Prefetch::create(e.builder, e.loc,
-                                   e.advance(upcoming, type, step * a.pace),
-                                   /*rw=*/0, /*hint=*/2, /*cache=*/1);
+            LLVM::Prefetch::create(
+                e.builder, e.loc,
+                e.advance(upcoming, type, step * a.prefetchStride),
+                /*rw=*/0, /*hint=*/2, /*cache=*/1);
             for (auto [source, sum] :
                  llvm::zip(sources, llvm::drop_begin(sums, set * count)))
               sum = e.create<vector::FMAOp>(
@@ -92,18 +84,18 @@ void MicroKernel::emitRows(Emitter &e, const Arguments &a,
           }
           return sums;
         };
-        Int whole = a.run / sets * sets;
+        Int whole = a.length / sets * sets;
         Values sums = e.loop(
             e.constant(0), whole, initial,
             [&](Int step, ValueRange sums) {
               return addSteps(step, sets, sums);
             },
             e.constant(sets));
-        return sets == 1
-                   ? sums
-                   : e.loop(whole, a.run, sums, [&](Int step, ValueRange sums) {
-                       return addSteps(step, 1, sums);
-                     });
+        if (sets == 1)
+          return sums;
+        return e.loop(whole, a.length, sums, [&](Int step, ValueRange sums) {
+          return addSteps(step, 1, sums);
+        });
       });
   for (int64_t row = 0; row < count; ++row) {
     Value sum = totals[row];

@@ -1,19 +1,16 @@
 // The CUDA back end: kernels to `gpu`, to NVVM, to PTX and cubins.
 
-#include "Cuda/GpuEmitter.h"
 #include "Cuda/Simulation.h"
 #include "Cuda/Toolkit.h"
+#include "Elements.h"
 #include "Native.h"
+#include "dv/Codegen/Passes.h"
 
 #include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
-#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/Support/ThreadPool.h"
 #include "llvm/Transforms/Utils/Cloning.h"
@@ -22,82 +19,49 @@ using namespace mlir;
 using namespace dv;
 using namespace dv::codegen;
 
-static void emitBody(GpuEmitter &e) {
-  if (auto scan = dyn_cast<core::ScanOp>(e.getRoot()))
-    emitScan(e, scan);
-  else if (auto scatter = dyn_cast<core::ScatterOp>(e.getRoot()))
-    emitScatter(e, scatter);
-  else if (auto sort = dyn_cast<core::SortOp>(e.getRoot()))
-    emitSort(e, sort);
-  else if (!emitTiledProduct(e) && !emitTeamReduction(e) &&
-           !emitTiledTranspose(e))
-    emitElementwise(e);
-}
-
-static rt::Grid emitGpuKernel(OpBuilder &builder, plan::KernelOp kernel) {
-  Location loc = builder.getUnknownLoc();
-  auto function = gpu::GPUFuncOp::create(
-      builder, loc, kernel.getName(),
-      builder.getFunctionType(KernelEmitter::getParameterTypes(kernel), {}));
-  function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
-                    builder.getUnitAttr());
-  OpBuilder::InsertionGuard guard(builder);
-  builder.setInsertionPointToStart(&function.front());
-  GpuEmitter e(builder, kernel, function.getArguments());
-  if (hasElements(kernel))
-    emitBody(e);
-  e.emitStatus();
-  gpu::ReturnOp::create(builder, loc);
-  // It keeps ptxas within the registers that so many threads can have.
-  function.setKnownBlockSize({{static_cast<int32_t>(e.grid.threads), 1, 1}});
-  return e.grid;
-}
-
-static OwningOpRef<ModuleOp> emitKernels(ModuleOp plan, rt::Program &program) {
-  MLIRContext *context = plan.getContext();
-  context->loadDialect<LLVM::LLVMDialect, NVVM::NVVMDialect,
-                       complex::ComplexDialect, gpu::GPUDialect,
-                       math::MathDialect, scf::SCFDialect>();
-  Location loc = UnknownLoc::get(context);
-  OwningOpRef<ModuleOp> module = ModuleOp::create(loc);
-  auto builder = OpBuilder::atBlockEnd(module->getBody());
-  builder.setInsertionPointToStart(
-      gpu::GPUModuleOp::create(builder, loc, "kernels").getBody());
-  LLVM::GlobalOp::create(
-      builder, loc, LLVM::LLVMArrayType::get(builder.getI8Type(), 0),
-      /*isConstant=*/false, LLVM::Linkage::External, GpuEmitter::kSharedSymbol,
-      Attribute(), /*alignment=*/16, GpuEmitter::kSharedSpace);
-  for (auto [kernel, declared] :
-       llvm::zip_equal(plan.getOps<plan::KernelOp>(), program.kernels))
-    declared.variants[0].grid = emitGpuKernel(builder, kernel);
-  return module;
-}
-
-static LogicalResult lowerToNvvm(ModuleOp module) {
-  PassManager passes(module.getContext());
+static void addLoweringToNvvm(OpPassManager &passes) {
   passes.addPass(createConvertComplexToStandardPass());
   passes.addPass(createSCFToControlFlowPass());
   passes.addNestedPass<gpu::GPUModuleOp>(createConvertGpuOpsToNVVMOps());
   passes.addPass(createReconcileUnrealizedCastsPass());
-  return passes.run(module);
+}
+
+void dv::buildCudaPipeline(OpPassManager &passes) {
+  passes.addPass(createEmitGpuKernelsPass());
+  addLoweringToNvvm(passes);
+}
+
+static void recordGrids(Operation *kernels, rt::Program &program) {
+  SymbolTable symbols(kernels);
+  for (rt::Kernel &kernel : program.kernels) {
+    for (rt::KernelVariant &variant : kernel.variants) {
+      auto grid = symbols.lookup(variant.symbol)
+                      ->getAttrOfType<DenseI64ArrayAttr>(plan::kGridAttr);
+      variant.grid = {static_cast<uint32_t>(grid[0]),
+                      static_cast<uint32_t>(grid[1]), grid[2], grid[3]};
+    }
+  }
+}
+
+static void annotateKernel(llvm::Function &function, bool readsOwnWrites) {
+  // Or else ptxas spills a few registers to fit one more block.
+  function.addFnAttr("nvvm.minctasm", "1");
+  for (llvm::Argument &argument : llvm::drop_end(function.args())) {
+    if (!argument.getType()->isPointerTy())
+      continue;
+    argument.addAttr(llvm::Attribute::getWithAlignment(function.getContext(),
+                                                       llvm::Align(16)));
+    // With `noalias`, LLVM would take it that a barrier changes nothing there.
+    if (readsOwnWrites)
+      argument.removeAttr(llvm::Attribute::NoAlias);
+  }
 }
 
 static void annotateKernels(ModuleOp plan, llvm::Module &code) {
-  for (plan::KernelOp kernel : plan.getOps<plan::KernelOp>()) {
-    llvm::Function &function = *code.getFunction(kernel.getName());
-    // Or else ptxas spills a few registers to fit one more block.
-    function.addFnAttr("nvvm.minctasm", "1");
-    for (llvm::Argument &argument : llvm::drop_end(function.args())) {
-      if (!argument.getType()->isPointerTy())
-        continue;
-      argument.addAttr(llvm::Attribute::getWithAlignment(code.getContext(),
-                                                         llvm::Align(16)));
-      // A sort's threads read each other's writes. With `noalias`, LLVM would
-      // take it that a barrier changes nothing there.
-      if (kernel.getResult().getDefiningOp<core::SortOp>())
-        argument.removeAttr(llvm::Attribute::NoAlias);
-    }
-  }
+  for (plan::KernelOp kernel : plan.getOps<plan::KernelOp>())
+    for (size_t i = 0; i < kernel.getSchedulesAttr().size(); ++i)
+      annotateKernel(*code.getFunction(kernel.getVariantName(i)),
+                     /*readsOwnWrites=*/isa<core::SortOp>(kernel.getRoot()));
 }
 
 /// What someone who launches the kernels needs to know.
@@ -105,10 +69,10 @@ static std::string describeLaunches(const rt::Program &program) {
   std::string text =
       "// Any number of blocks is right. Each block must have:\n";
   for (const rt::Kernel &kernel : program.kernels)
-    text += llvm::formatv(
-        "// {0}: {1} threads, {2} bytes of dynamic shared memory\n",
-        kernel.name, kernel.variants[0].grid.threads,
-        kernel.variants[0].grid.sharedBytes);
+    for (const rt::KernelVariant &variant : kernel.variants)
+      text += llvm::formatv(
+          "// {0}: {1} threads, {2} bytes of dynamic shared memory\n",
+          variant.symbol, variant.grid.threads, variant.grid.sharedBytes);
   return text;
 }
 
@@ -171,10 +135,16 @@ LogicalResult dv::generateCudaCode(ModuleOp plan, const CudaTarget &target,
   llvm::Expected<Toolkit> toolkit = Toolkit::find();
   if (!toolkit)
     return emitError(loc, toString(toolkit.takeError()));
-  OwningOpRef<ModuleOp> module = emitKernels(plan, program);
+  OwningOpRef<ModuleOp> module = cloneKernels(plan);
   auto print = [&](raw_ostream &out) { module->print(out); };
+  PassManager emission(plan.getContext()), lowering(plan.getContext());
+  emission.addPass(createEmitGpuKernelsPass());
+  addLoweringToNvvm(lowering);
+  if (failed(emission.run(*module)))
+    return failure();
+  recordGrids(&module->getBody()->front(), program);
   target.show("gpu", print);
-  if (failed(lowerToNvvm(*module)))
+  if (failed(lowering.run(*module)))
     return failure();
   target.show("nvvm", print);
   if (llvm::Error error = compileNvvm(plan, &module->getBody()->front(), target,

@@ -8,32 +8,18 @@ using namespace mlir;
 using namespace dv;
 using namespace dv::codegen;
 
-/// Whether runs would repay four copies of the kernel's code: it must be bound
-/// by memory, and have enough elements to keep the threads busy.
-static bool wantsRuns(GpuEmitter &e) {
-  constexpr int64_t kMaxOps = 40, kFewestElements = 4096;
-  return llvm::hasNItemsOrLess(*e.getRoot()->getBlock(), kMaxOps) &&
-         estimate(e.product(e.getResultShape()), INT64_MAX) >= kFewestElements;
-}
-
-/// With no need for coordinates, a run may cross the end of a row.
-static bool emitFlat(GpuEmitter &e) {
+void codegen::emitFlat(GpuEmitter &e) {
   Ints shape = e.getResultShape();
-  uint64_t known = 1;
-  for (Int extent : shape)
-    known *= estimate(extent, 1);
-  if (!e.isFlat() || known % kRun != 0 || !wantsRuns(e))
-    return false;
-  e.grid.rows = e.grid.threads * kRun;
-  e.forThreadItems(e.product(shape) / kRun, [&](Int item) {
-    for (int64_t i = 0; i < kRun; ++i)
-      e.emitResult({e.delinearize(item * kRun + i, shape), item * kRun + i});
+  int64_t width = e.getSchedule().getVector();
+  e.grid.rows = e.grid.threads * width;
+  e.forThreadItems(e.product(shape) / width, [&](Int item) {
+    for (int64_t i = 0; i < width; ++i)
+      e.emitResult({e.delinearize(item * width + i, shape), item * width + i});
   });
-  return true;
 }
 
-/// The reduction's elements for a run, with their loops shared.
-static Values reduceRun(GpuEmitter &e, Int row, Int column, int64_t count) {
+/// The reduction's elements for a vector, in one loop nest.
+static Values reduceVector(GpuEmitter &e, Int row, Int column, int64_t count) {
   Ints shape = e.getShape(e.getReduction()->getResult(0));
   auto at = [&](int64_t i) {
     return e.locate(shape, row, column + i).coordinates;
@@ -55,40 +41,36 @@ static Values reduceRun(GpuEmitter &e, Int row, Int column, int64_t count) {
   return totals;
 }
 
-void codegen::emitElementwise(GpuEmitter &e) {
-  if (emitFlat(e))
-    return;
+void codegen::emitNest(GpuEmitter &e) {
   Ints shape = e.getResultShape();
   Int columns = shape.empty() ? e.constant(1) : shape.back();
-  int64_t run = wantsRuns(e) ? chooseRun(columns) : 1;
-  e.grid.rows = e.grid.threads * run;
-  e.forThreadItems(e.product(shape) / run, [&](Int item) {
-    Int row = item / (columns / run), column = item % (columns / run) * run;
-    e.emitRun(row, column, run,
-              e.getReduction() ? reduceRun(e, row, column, run) : Values());
+  int64_t width = e.getSchedule().getVector();
+  e.grid.rows = e.grid.threads * width;
+  e.forThreadItems(e.product(shape) / width, [&](Int item) {
+    Int row = item / (columns / width),
+        column = item % (columns / width) * width;
+    e.emitVector(row, column, width,
+                 e.getReduction() ? reduceVector(e, row, column, width)
+                                  : Values());
   });
 }
 
-/// A transposition that would make a warp read or write with a long stride.
-static core::TransposeOp findStridedTranspose(GpuEmitter &e) {
-  constexpr int64_t kShortestSide = 8;
-  auto isLong = [](ShapedType type) {
-    return ShapedType::isDynamic(type.getShape().back()) ||
-           type.getShape().back() >= kShortestSide;
-  };
-  for (auto op : e.getRoot()->getBlock()->getOps<core::TransposeOp>())
-    if (core::movesLastAxis(op) && isLong(op.getType()) &&
-        isLong(op.getInput().getType()) && e.isAligned(op))
-      return op;
-  return nullptr;
+void codegen::emitUpdate(GpuEmitter &e, core::UpdateSliceOp op) {
+  // Blocks are counted by the result, of which a slice is most often one row.
+  constexpr int64_t kTypicalRows = 16;
+  e.grid.rows = e.grid.threads * kTypicalRows;
+  if (!hasElements(op.getUpdate()))
+    return;
+  Ints shape = e.getShape(op.getUpdate());
+  e.forThreadItems(e.product(shape), [&](Int offset) {
+    e.emitUpdate(op, {e.delinearize(offset, shape), offset});
+  });
 }
 
 // A block reads a square along the input's rows, and writes it along the
 // result's.
-bool codegen::emitTiledTranspose(GpuEmitter &e) {
-  core::TransposeOp op = e.getReduction() ? nullptr : findStridedTranspose(e);
-  if (!op)
-    return false;
+void codegen::emitTiledTranspose(GpuEmitter &e) {
+  core::TransposeOp op = plan::findStridedTranspose(e.getKernel());
   Ints shape = e.getShape(op), tiles = shape;
   size_t written = shape.size() - 1,
          read = llvm::find(op.getPermutation(), written) -
@@ -98,16 +80,16 @@ bool codegen::emitTiledTranspose(GpuEmitter &e) {
   e.grid.rows = kWarp * kWarp;
   // The extra column spreads a column over all the banks.
   constexpr int64_t kStride = kWarp + 1, kLines = kBlockThreads / kWarp;
-  SharedArray square =
-      e.share(getScalarType(op.getType().getElementType()), kWarp * kStride);
+  SharedArray square = e.allocateShared(
+      getScalarType(op.getType().getElementType()), kWarp * kStride);
 
   e.forBlockItems(e.product(tiles), [&](Int item) {
     Ints corner = e.delinearize(item, tiles);
     // Neighbouring lanes take neighbours along the axis `fast`.
     auto visit = [&](size_t fast, function_ref<void(const Ints &, Int)> body) {
-      e.loop(e.constant(0), e.constant(kWarp / kLines), [&](Int turn) {
+      e.loop(e.constant(0), e.constant(kWarp / kLines), [&](Int iteration) {
         Int across = e.getThread() % kWarp,
-            down = e.getThread() / kWarp + turn * kLines;
+            down = e.getThread() / kWarp + iteration * kLines;
         if (fast == read)
           std::swap(across, down);
         Ints at = corner;
@@ -128,5 +110,4 @@ bool codegen::emitTiledTranspose(GpuEmitter &e) {
       e.emitResult({e.delinearize(offset, e.getResultShape()), offset});
     });
   });
-  return true;
 }

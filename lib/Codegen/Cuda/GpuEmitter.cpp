@@ -51,7 +51,7 @@ void GpuEmitter::forThreadItems(Int count, function_ref<void(Int)> body) {
        countBlocks() * grid.threads);
 }
 
-SharedArray GpuEmitter::share(Type type, int64_t count) {
+SharedArray GpuEmitter::allocateShared(Type type, int64_t count) {
   Value all = LLVM::AddressOfOp::create(
       builder, loc, builder.getType<LLVM::LLVMPointerType>(kSharedSpace),
       kSharedSymbol);
@@ -70,10 +70,12 @@ Value GpuEmitter::shuffle(Value value, Int lane) {
   Type bits = builder.getIntegerType(width),
        padded = builder.getIntegerType(std::max(width, 32U));
   auto resize = [&](Value x, Type to) {
-    return x.getType() == to ? x
-           : x.getType().getIntOrFloatBitWidth() > to.getIntOrFloatBitWidth()
-               ? create<arith::TruncIOp>(to, x)
-               : create<arith::ExtUIOp>(to, x);
+    if (x.getType() == to)
+      return x;
+    bool narrows =
+        x.getType().getIntOrFloatBitWidth() > to.getIntOrFloatBitWidth();
+    return narrows ? create<arith::TruncIOp>(to, x)
+                   : create<arith::ExtUIOp>(to, x);
   };
   Value source = resize(create<arith::BitcastOp>(bits, value), padded),
         moved = zero(padded);
@@ -108,17 +110,16 @@ Position GpuEmitter::locate(ArrayRef<Int> shape, Int row, Int column) {
   return position;
 }
 
-void GpuEmitter::emitRun(Int row, Int column, int64_t count,
-                         ValueRange reduced) {
-  SmallVector<std::pair<Value, Int>> elements;
+void GpuEmitter::emitVector(Int row, Int column, int64_t count,
+                            ValueRange reduced) {
+  SmallVector<std::pair<Values, Int>> elements;
   for (int64_t i = 0; i < count; ++i) {
     Position position = locate(getResultShape(), row, column + i);
     if (!reduced.empty())
       give(getReduction(), reduced[i]);
-    elements.emplace_back(emitElement(getRoot()->getResult(0), position),
-                          position.offset);
+    elements.emplace_back(computeResults(position), position.offset);
   }
   // Together, since an element's code may have branches.
-  for (auto [element, offset] : elements)
-    store(element, getResultBuffer(), offset);
+  for (const auto &[results, offset] : elements)
+    storeResults(results, offset);
 }

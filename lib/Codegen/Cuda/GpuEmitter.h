@@ -9,20 +9,18 @@
 
 namespace dv::codegen {
 
-constexpr int64_t kWarp = rt::kWarpSize, kBlockThreads = 256;
+using plan::kBlockThreads;
+using plan::kWarp;
+static_assert(kWarp == rt::kWarpSize);
 
-/// Neighbouring elements that a thread takes at once. LLVM merges their loads
-/// and stores into one instruction each.
-constexpr int64_t kRun = 4;
+/// The most neighbouring elements that a thread takes at once. LLVM merges
+/// their loads and stores into one instruction each.
+constexpr int64_t kVectorWidth = 4;
 
-/// For planning, the value of `extent`, or a guess if it is dynamic.
-inline int64_t estimate(Int extent, int64_t guess) {
-  return extent.getConstant().value_or(guess);
-}
-
-/// kRun if that surely divides `extent`, and otherwise 1.
-inline int64_t chooseRun(Int extent) {
-  return estimate(extent, 1) % kRun == 0 ? kRun : 1;
+/// kVectorWidth if that surely divides `extent`, and otherwise 1.
+inline int64_t findVectorWidth(Int extent) {
+  return extent.getConstant().value_or(1) % kVectorWidth == 0 ? kVectorWidth
+                                                              : 1;
 }
 
 /// An array in a block's shared memory. A narrow element takes a whole word, so
@@ -51,8 +49,8 @@ public:
   static constexpr llvm::StringLiteral kSharedSymbol = "dv_shared";
   static constexpr unsigned kSharedSpace = 3;
 
-  /// A kernel sets its threads before it calls anything below.
-  rt::Grid grid{.threads = kBlockThreads};
+  /// Emitting the kernel finds out the rest.
+  rt::Grid grid{.threads = static_cast<uint32_t>(getSchedule().getThreads())};
 
   /// This thread's number in its block.
   Int getThread();
@@ -63,7 +61,7 @@ public:
   void forBlockItems(Int count, llvm::function_ref<void(Int)> body);
   void forThreadItems(Int count, llvm::function_ref<void(Int)> body);
 
-  SharedArray share(mlir::Type type, int64_t count);
+  SharedArray allocateShared(mlir::Type type, int64_t count);
   void barrier();
   /// The `value` of another lane. Every lane of the warp must take part.
   mlir::Value shuffle(mlir::Value value, Int lane);
@@ -74,20 +72,21 @@ public:
   Position locate(llvm::ArrayRef<Int> shape, Int row, Int column);
   /// Computes and stores neighbours in a row of the result. `reduced` is empty,
   /// or has the reduction's element for each.
-  void emitRun(Int row, Int column, int64_t count,
-               mlir::ValueRange reduced = {});
+  void emitVector(Int row, Int column, int64_t count,
+                  mlir::ValueRange reduced = {});
 
 private:
   Int widen(mlir::Value index);
 };
 
-// Each of these emits the whole of one kind of kernel. Those that return a
-// boolean do nothing, and return false, for a kernel that they do not suit.
+// Each of these emits the whole of one kind of schedule.
 
-bool emitTiledProduct(GpuEmitter &e);
-bool emitTeamReduction(GpuEmitter &e);
-bool emitTiledTranspose(GpuEmitter &e);
-void emitElementwise(GpuEmitter &e);
+void emitFlat(GpuEmitter &e);
+void emitNest(GpuEmitter &e);
+void emitTiledTranspose(GpuEmitter &e);
+void emitLaneGroups(GpuEmitter &e);
+void emitGemm(GpuEmitter &e);
+void emitUpdate(GpuEmitter &e, core::UpdateSliceOp op);
 void emitScan(GpuEmitter &e, core::ScanOp op);
 void emitScatter(GpuEmitter &e, core::ScatterOp op);
 void emitSort(GpuEmitter &e, core::SortOp op);

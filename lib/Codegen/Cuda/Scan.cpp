@@ -6,23 +6,18 @@ using namespace mlir;
 using namespace dv;
 using namespace dv::codegen;
 
-// Along the last axis a warp takes 32 elements at a time. Along any other, a
-// thread has a line to itself, and its neighbours have the lines beside it.
+// The lanes of a line take a chunk at a time, and scan it with shuffles.
 void codegen::emitScan(GpuEmitter &e, core::ScanOp op) {
-  constexpr int64_t kShortLine = 16;
   Ints shape = e.getResultShape();
   Int length = shape[op.getAxis()],
       inner = e.product(ArrayRef(shape).drop_front(op.getAxis() + 1)),
       lines = e.product(ArrayRef(shape).take_front(op.getAxis())) * inner;
-  int64_t lanes =
-      inner.getConstant() == 1 && estimate(length, kShortLine) >= kShortLine
-          ? kWarp
-          : 1;
-  e.grid.rows = e.grid.threads / lanes * estimate(length, 1);
-  if (lanes == kWarp) {
-    e.grid.rows = e.grid.threads / lanes;
+  int64_t lanes = e.getSchedule().getLanes();
+  e.grid.rows = e.grid.threads / lanes;
+  if (lanes == kWarp)
     e.grid.columns = INT64_MAX;
-  }
+  else
+    e.grid.rows *= length.getConstant().value_or(1);
 
   // Late terms would be lost in a narrower total.
   Type type = op.getType().getElementType(),

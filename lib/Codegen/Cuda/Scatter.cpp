@@ -1,6 +1,7 @@
 // CUDA kernels for scatters.
 //
-// Each warp owns a range of the result's rows. It copies them, looks through
+// Each warp owns a range of the result's rows. It copies them, unless they are
+// the destination's, looks through
 // all the indices, and applies the updates that fall in its range, in order. So
 // there are no atomics, and the result is the same in every run. An element
 // always belongs to the same lane, so no lane waits for another.
@@ -43,9 +44,9 @@ void codegen::emitScatter(GpuEmitter &e, core::ScatterOp op) {
   Int rows = shape[0], inner = e.product(ArrayRef(shape).drop_front()),
       count = e.product(e.getShape(op.getIndices())),
       lane = e.getThread() % kWarp;
-  Int share = ceilDiv(rows, e.countBlocks() * kWarps),
-      first = (e.getBlock() * kWarps + e.getThread() / kWarp) * share,
-      end = min(first + share, rows);
+  Int rowsPerWarp = ceilDiv(rows, e.countBlocks() * kWarps),
+      first = (e.getBlock() * kWarps + e.getThread() / kWarp) * rowsPerWarp,
+      end = min(first + rowsPerWarp, rows);
   auto forOwnElements = [&](Int fromRow, Int toRow,
                             function_ref<void(Int)> body) {
     Int start = fromRow * inner;
@@ -74,9 +75,11 @@ void codegen::emitScatter(GpuEmitter &e, core::ScatterOp op) {
            });
   };
   e.when(e.isBelow(first, rows), [&] {
-    forOwnElements(first, end, [&](Int offset) {
-      e.emitCopy(op.getInput(), {e.delinearize(offset, shape), offset}, offset);
-    });
+    if (!e.getKernel().getDestination())
+      forOwnElements(first, end, [&](Int offset) {
+        e.emitCopy(op.getInput(), {e.delinearize(offset, shape), offset},
+                   offset);
+      });
     e.loop(e.constant(0), count, searchChunk, e.constant(kWarp));
   });
 }

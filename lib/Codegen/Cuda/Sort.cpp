@@ -51,7 +51,7 @@ public:
                         e.builder.getI64Type())};
   }
 
-  /// Shares a range among the threads, and waits for them all.
+  /// Deals a range to the threads, and waits for them all.
   void forSlots(Int start, Int end, function_ref<void(Int)> body) const {
     e.loop(start + e.getThread(), end, body, e.constant(e.grid.threads));
     e.barrier();
@@ -107,9 +107,8 @@ void codegen::emitSort(GpuEmitter &e, core::SortOp op) {
   Ints outer = e.getResultShape();
   Int kept = outer.pop_back_val(), length = e.getShape(op.getInput()).back();
   constexpr int64_t kCapacity = 2 * core::kMaxPartialSort;
-  int64_t capacity = std::min(estimate(length, kCapacity), kCapacity);
-  e.grid.threads = std::clamp<int64_t>(llvm::bit_ceil<uint64_t>(capacity) / 2,
-                                       kWarp, kBlockThreads);
+  int64_t capacity =
+      std::min(length.getConstant().value_or(kCapacity), kCapacity);
   e.grid.rows = 1;
   e.grid.columns = INT64_MAX;
   Type type = op.getType().getElementType(), i64 = e.builder.getI64Type();
@@ -122,7 +121,7 @@ void codegen::emitSort(GpuEmitter &e, core::SortOp op) {
       sorter.sort(length);
     });
 
-  Value slots = e.share(i64, capacity).getBase();
+  Value slots = e.allocateShared(i64, capacity).getBase();
   Int chunk = capacity < kCapacity ? length : e.constant(kCapacity) - kept;
   e.forBlockItems(e.product(outer), [&](Int row) {
     RowSorter sorter(e, op, row, slots, i64);

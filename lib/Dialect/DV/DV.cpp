@@ -115,27 +115,6 @@ struct Inliner final : DialectInlinerInterface {
   }
 };
 
-/// Stamps bytecode, so that a later dv can tell what it must migrate and this
-/// one can refuse what it cannot read.
-struct Versioning final : BytecodeDialectInterface {
-  explicit Versioning(Dialect *dialect) : BytecodeDialectInterface(dialect) {}
-
-  void writeVersion(DialectBytecodeWriter &writer) const final {
-    writer.writeVarInt(BytecodeVersion::kCurrent);
-  }
-  std::unique_ptr<DialectVersion>
-  readVersion(DialectBytecodeReader &reader) const final {
-    uint64_t version = 0;
-    if (failed(reader.readVarInt(version)))
-      return nullptr;
-    if (version <= BytecodeVersion::kCurrent)
-      return std::make_unique<BytecodeVersion>(version);
-    reader.emitError("the file has version ")
-        << version << " of the dv dialect; use a newer dv";
-    return nullptr;
-  }
-};
-
 } // namespace
 
 void DVDialect::initialize() {

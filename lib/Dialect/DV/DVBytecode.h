@@ -6,17 +6,9 @@
 #define DV_LIB_DIALECT_DV_DVBYTECODE_H
 
 #include "dv/Dialect/DV.h"
-
-#include "mlir/Bytecode/BytecodeImplementation.h"
+#include "dv/Dialect/Versioning.h"
 
 namespace dv {
-
-struct BytecodeVersion : mlir::DialectVersion {
-  static constexpr uint64_t kCurrent = 2;
-
-  explicit BytecodeVersion(uint64_t number) : number(number) {}
-  uint64_t number;
-};
 
 /// Calls `required` or `optional` on each attribute that `version` stores, in
 /// the order of the file.

@@ -2,6 +2,8 @@
 
 #include "dv/Dialect/Plan.h"
 
+#include "dv/Dialect/Versioning.h"
+
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -10,13 +12,16 @@ using namespace mlir;
 using namespace dv::plan;
 
 #include "dv/Dialect/PlanDialect.cpp.inc"
+#include "dv/Dialect/PlanEnums.cpp.inc"
+#include "dv/Dialect/PlanInterfaces.cpp.inc"
 #define GET_ATTRDEF_CLASSES
 #include "dv/Dialect/PlanAttrs.cpp.inc"
 #define GET_OP_CLASSES
 #include "dv/Dialect/PlanOps.cpp.inc"
 
 void PlanDialect::initialize() {
-  addAttributes<DeviceAttr>();
+  addInterfaces<Versioning>();
+  addAttributes<DeviceAttr, GuardAttr, ScheduleAttr, TargetAttr>();
   addOperations<
 #define GET_OP_LIST
 #include "dv/Dialect/PlanOps.cpp.inc"
@@ -33,23 +38,38 @@ RankedTensorType dv::plan::moveType(Type type, bool toDevice) {
       toDevice ? DeviceAttr::get(type.getContext()) : Attribute());
 }
 
-LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  auto kernel =
-      symbols.lookupNearestSymbolFrom<KernelOp>(*this, getKernelAttr());
-  if (!kernel)
-    return emitOpError() << getKernelAttr() << " is not a kernel";
-  SmallVector<Type> passed;
-  for (Type type : getInputs().getTypes()) {
-    if (isHostOnly(type))
-      return emitOpError("cannot pass ") << type << " to a kernel";
-    if (isOnDevice(type) != isOnDevice(getType()))
-      return emitOpError("mixes host and device memory; add a plan.transfer");
-    passed.push_back(moveType(type, /*toDevice=*/false));
-  }
-  llvm::append_range(passed, getIndices().getTypes());
-  if (!llvm::equal(passed, kernel.getBody()->getArgumentTypes()) ||
-      moveType(getType(), /*toDevice=*/false) != kernel.getResult().getType())
-    return emitOpError("does not match the types of ") << getKernelAttr();
+static constexpr std::array<StringLiteral, 5> kPhaseNames = {
+    "graph", "lowered", "core", "scheduled", "plan"};
+
+StringRef dv::plan::getName(Phase phase) {
+  return kPhaseNames[llvm::to_underlying(phase)];
+}
+
+std::optional<Phase> dv::plan::findPhase(StringRef name) {
+  const auto *found = llvm::find(kPhaseNames, name);
+  if (found == kPhaseNames.end())
+    return std::nullopt;
+  return static_cast<Phase>(found - kPhaseNames.begin());
+}
+
+Phase dv::plan::getPhase(ModuleOp module) {
+  auto name = module->getAttrOfType<StringAttr>(kPhaseAttr);
+  return name ? findPhase(name).value_or(Phase::Graph) : Phase::Graph;
+}
+
+LogicalResult PlanDialect::verifyOperationAttribute(Operation *op,
+                                                    NamedAttribute attribute) {
+  Attribute value = attribute.getValue();
+  auto text = dyn_cast<StringAttr>(value);
+  bool fits = llvm::StringSwitch<bool>(attribute.getName())
+                  .Case(kTargetAttr, isa<TargetAttr>(value))
+                  .Case(kPhaseAttr, text && findPhase(text))
+                  .Case(kIndependentRowsAttr, isa<UnitAttr>(value))
+                  .Case(kGridAttr, isa<DenseI64ArrayAttr>(value))
+                  .Default(false);
+  if (!fits)
+    return op->emitOpError("cannot have ")
+           << attribute.getName() << " = " << value;
   return success();
 }
 

@@ -1,7 +1,9 @@
-// --dv-lower-to-core
+// --dv-lower-to-core: replaces each function's body by what Lowering.cpp makes
+// of it, after reporting all the ops that have no rule.
 
 #include "dv/Core/Rewrite.h"
 #include "dv/Dialect/Graph.h"
+#include "dv/Dialect/Origin.h"
 #include "dv/Dialect/Spelling.h"
 #include "dv/TensorFlow/Rules/Lowering.h"
 #include "dv/TensorFlow/Rules/Passes.h"
@@ -43,10 +45,23 @@ static StringRef explain(StringRef kind) {
   return "";
 }
 
+/// A function that was written in `core`, or lowered before, is left to the
+/// check at the end of the phase.
+static bool isLowered(func::FuncOp function) {
+  bool hasCore = false, hasGraph = false;
+  function.walk([&](Operation *op) {
+    hasCore |=
+        isa_and_present<core::CoreDialect, plan::PlanDialect>(op->getDialect());
+    hasGraph |= isa_and_present<graph::GraphDialect>(op->getDialect());
+  });
+  return hasCore && !hasGraph;
+}
+
 /// Reports every op that has no rule in one error.
-static LogicalResult checkSupported(ModuleOp module) {
+static LogicalResult checkSupported(MLIRContext *context,
+                                    ArrayRef<func::FuncOp> functions) {
   std::map<StringRef, SetVector<Location>> unsupported;
-  for (func::FuncOp function : module.getOps<func::FuncOp>())
+  for (func::FuncOp function : functions)
     function.getBody().walk([&](Operation *op) {
       auto node = dyn_cast<graph::NodeOp>(op);
       if (!Lowering::isSupported(op))
@@ -56,7 +71,7 @@ static LogicalResult checkSupported(ModuleOp module) {
   if (unsupported.empty())
     return success();
   constexpr size_t kMaxNamed = 5;
-  InFlightDiagnostic error = emitError(UnknownLoc::get(module.getContext()));
+  InFlightDiagnostic error = emitError(UnknownLoc::get(context));
   error << "dv cannot compile these ops:";
   for (const auto &[kind, places] : unsupported) {
     error << "\n  " << kind << explain(kind) << ": "
@@ -90,6 +105,13 @@ static LogicalResult lower(func::FuncOp function, SymbolTable &symbols) {
   if (!lowering.succeeded())
     return failure();
   function.getBody().takeBody(lowering.takeBody());
+  // A compiled model keeps its signature, though lowering may find out more.
+  for (auto [position, promised, found] :
+       llvm::enumerate(getPromisedTypes(function),
+                       function.front().back().getOperandTypes()))
+    if (promised != found && function.getResultAttr(position, kTensorNameAttr))
+      function.setResultAttr(position, kDeclaredTypeAttr,
+                             TypeAttr::get(promised));
   function.setType(
       FunctionType::get(function.getContext(), function.getArgumentTypes(),
                         function.front().back().getOperandTypes()));
@@ -102,10 +124,12 @@ struct LowerToCore : dv::impl::LowerToCorePassBase<LowerToCore> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     spellInGraph(module);
-    if (failed(checkSupported(module)))
+    SmallVector<func::FuncOp> functions(module.getOps<func::FuncOp>());
+    llvm::erase_if(functions, isLowered);
+    if (failed(checkSupported(&getContext(), functions)))
       return signalPassFailure();
     SymbolTable symbols(module);
-    for (func::FuncOp function : module.getOps<func::FuncOp>())
+    for (func::FuncOp function : functions)
       if (failed(lower(function, symbols)))
         return signalPassFailure();
     eraseUnused(module);

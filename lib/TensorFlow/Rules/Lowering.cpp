@@ -1,4 +1,16 @@
-// Runs the rules over a whole function.
+// Runs the rules over a whole function. With a batch of unknown size,
+//
+//   %y = graph.op "Relu"(%x) : (tensor<?x4xf32>) -> tensor<*xf32>
+//
+// becomes
+//
+//   %n = core.dim %x[0]
+//   %zeros = core.broadcast %zero extents(%n) : -> tensor<?x4xf32>
+//   %y = core.map max %x, %zeros extents(%n)  : -> tensor<?x4xf32>
+//
+// The types of the new ops are the inferred shapes. A branch gives the join of
+// its two sides' types. A loop is lowered again with wider types until its body
+// keeps them.
 
 #include "dv/TensorFlow/Rules/Lowering.h"
 
@@ -88,7 +100,7 @@ Values Lowering::lowerBlock(Block &block, ValueRange arguments) {
       OpBuilder::InsertionGuard guard(builder);
       if (!stopped && isSupported(&op))
         results = lowerOp(&op);
-    } catch (const rt::Error &error) {
+    } catch (const std::exception &error) {
       if (mode == Mode::Strict && !std::exchange(stopped, true)) {
         auto node = dyn_cast<graph::NodeOp>(op);
         emitError(op.getLoc())
@@ -216,6 +228,20 @@ Values Lowering::lowerTruth(Operation *op) {
                                                    core.materialize(truth))};
 }
 
+/// Nothing for a scatter that replaces rows.
+static std::optional<core::ScalarFn> getCombiner(ScatterKind kind) {
+  switch (kind) {
+  case ScatterKind::Update: return std::nullopt;
+  case ScatterKind::Add: return core::ScalarFn::Add;
+  case ScatterKind::Sub: return core::ScalarFn::Sub;
+  case ScatterKind::Mul: return core::ScalarFn::Mul;
+  case ScatterKind::Div: return core::ScalarFn::Div;
+  case ScatterKind::Min: return core::ScalarFn::Min;
+  case ScatterKind::Max: return core::ScalarFn::Max;
+  }
+  llvm_unreachable("unknown scatter");
+}
+
 Values Lowering::lowerWrite(AccessOpInterface write) {
   auto variable = symbols.lookup<VariableOp>(write.getVariableAttr().getAttr());
   auto type = dyn_cast<RankedTensorType>(variable.getType());
@@ -229,7 +255,7 @@ Values Lowering::lowerWrite(AccessOpInterface write) {
                  : core.wrap(ReadOp::create(builder, core.loc, variable));
   if (auto scatter = dyn_cast<ScatterOp>(*write)) {
     Expr indices = core.wrap(operands[1]);
-    auto fn = core::symbolizeScalarFn(stringifyEnum(scatter.getKind()));
+    auto fn = getCombiner(scatter.getKind());
     value = write->hasAttr(kJitCompileAttr)
                 ? scatterWithin(old, indices, value, fn)
                 : core.scatter(old, indices, value, fn);

@@ -1,27 +1,18 @@
-// Follows a kernel's rows back through its ops.
+// Follows a kernel's rows back through its ops. In
+//
+//   %sum  = core.reduce add %x axes [1] : tensor<8x64xf32> -> tensor<8xf32>
+//   %each = core.reshape %sum           : -> tensor<8x1xf32>
+//   %wide = core.broadcast %each        : -> tensor<8x64xf32>
+//   %y    = core.map div %x, %wide
+//
+// a row of %y needs 64 elements of %wide, 1 of %each and of %sum, and 64 of %x.
+// No row needs another's, so one loop over the rows can do all four ops.
 
-#include "Rows.h"
-
-#include "dv/Core/Rewrite.h"
+#include "dv/Dialect/Rows.h"
 
 using namespace mlir;
 using namespace dv;
-
-static ArrayRef<int64_t> getShape(Value tensor) {
-  return cast<ShapedType>(tensor.getType()).getShape();
-}
-
-/// An extent as a constant or as the value that holds it; null if unknown.
-static OpFoldResult getExtent(Value tensor, size_t axis) {
-  ArrayRef<int64_t> shape = getShape(tensor);
-  if (ShapedType::isStatic(shape[axis]))
-    return Builder(tensor.getContext()).getIndexAttr(shape[axis]);
-  Operation *op = tensor.getDefiningOp();
-  if (!op || !op->hasTrait<core::HasExtents>())
-    return nullptr;
-  return core::getExtents(
-      op)[llvm::count(shape.take_front(axis), ShapedType::kDynamic)];
-}
+using namespace dv::core;
 
 static bool areEqual(OpFoldResult a, OpFoldResult b) { return a && a == b; }
 
@@ -29,19 +20,25 @@ static bool areEqual(OpFoldResult a, OpFoldResult b) { return a && a == b; }
 static bool spreadsAlongRows(core::BroadcastOp op, int64_t width) {
   ArrayRef<int64_t> from = getShape(op.getInput()), to = getShape(op);
   size_t added = to.size() - from.size(), split = to.size();
-  if (ShapedType::isDynamic(width))
+  // The axes from `split` on make up one row.
+  if (ShapedType::isDynamic(width)) {
     --split;
-  else
+  } else {
     for (int64_t count = 1; count != width; count *= to[--split])
       if (split == 0 || to[split - 1] <= 0)
         return false;
+  }
   for (size_t axis = 0; axis < to.size(); ++axis) {
     bool isOne = axis < added || from[axis - added] == 1;
-    bool fits = axis >= split ? isOne
-                : isOne       ? to[axis] == 1
-                              : areEqual(getExtent(op.getInput(), axis - added),
-                                         getExtent(op, axis));
-    if (!fits)
+    if (axis >= split) {
+      if (!isOne)
+        return false;
+      continue;
+    }
+    bool isKept = isOne ? to[axis] == 1
+                        : areEqual(getExtent(op.getInput(), axis - added),
+                                   getExtent(op, axis));
+    if (!isKept)
       return false;
   }
   return true;
@@ -54,21 +51,27 @@ static RowWidth getReducedWidth(core::ReduceOp op) {
     return shape.back();
   int64_t width = 1;
   for (auto [axis, extent] : llvm::enumerate(shape)) {
-    bool isReduced = llvm::is_contained(op.getAxes(), axis);
-    if (isReduced ? extent <= 0 : width != 1 && extent != 1)
+    if (llvm::is_contained(op.getAxes(), axis)) {
+      bool isDynamicOrEmpty = extent <= 0;
+      if (isDynamicOrEmpty)
+        return std::nullopt;
+      width *= extent;
+      continue;
+    }
+    bool keptAxisFollowsReduced = width != 1 && extent != 1;
+    if (keptAxisFollowsReduced)
       return std::nullopt;
-    width *= isReduced ? extent : 1;
   }
   return width;
 }
 
-RowWidth dv::getResultRowWidth(Value result) {
+RowWidth core::getResultRowWidth(Value result) {
   ArrayRef<int64_t> shape = getShape(result);
   // A row of one element would look like the result of a reduction.
   return shape.empty() || shape.back() == 1 ? RowWidth() : shape.back();
 }
 
-RowWidth dv::followRows(OpOperand &operand, RowWidth width) {
+RowWidth core::followRows(OpOperand &operand, RowWidth width) {
   Operation *user = operand.getOwner();
   if (!width || isa<core::MapOp>(user))
     return width;
@@ -87,4 +90,24 @@ RowWidth dv::followRows(OpOperand &operand, RowWidth width) {
   return reduce && width == 1 && operand.getOperandNumber() == 0
              ? getReducedWidth(reduce)
              : std::nullopt;
+}
+
+bool core::reducesOnlyRows(ArrayRef<Operation *> ops) {
+  Value last = ops.back()->getResult(0);
+  DenseMap<Value, RowWidth> widths = {{last, getResultRowWidth(last)}};
+  for (Operation *op : llvm::reverse(ops)) {
+    RowWidth width = widths.lookup(op->getResult(0));
+    if (isa<ReductionOpInterface>(op) &&
+        !followRows(op->getOpOperand(0), width))
+      return false;
+    for (OpOperand &operand : op->getOpOperands()) {
+      if (operand.get().getType().isIndex())
+        continue;
+      RowWidth needed = followRows(operand, width);
+      RowWidth &known = widths.try_emplace(operand.get(), needed).first->second;
+      if (known != needed)
+        known.reset();
+    }
+  }
+  return true;
 }

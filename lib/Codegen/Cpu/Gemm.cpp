@@ -4,6 +4,11 @@
 // over it, and each tile stays in the first while it meets the group's panels.
 // A convolution finds a pointer for each row and tap, so it needs no copy of
 // its input. The sums go through the stack to the epilogue.
+//
+//   for each batch, block of rows, group of panels, and tile of rows in the
+//   block:
+//     for each panel in the group:  sums = micro-kernel(rows, panel)
+//     for each row and column:      result = epilogue(sums)
 
 #include "Cpu/Loops.h"
 #include "Cpu/MicroKernel.h"
@@ -22,37 +27,34 @@ static constexpr int64_t kMaxGroupColumns = 256;
 
 namespace {
 
-class TiledProduct {
+class CpuGemm {
 public:
-  TiledProduct(KernelEmitter &e, const CpuTarget &target)
+  explicit CpuGemm(KernelEmitter &e)
       : e(e), op(e.getReduction()), conv(dyn_cast<core::ConvOp>(op)),
         input(op->getOperand(0)),
         panels(op->getOperand(1).getDefiningOp<core::UnpanelOp>().getInput()),
         type(getElementTypeOrSelf(input)),
         bytes(type.getIntOrFloatBitWidth() / 8),
         width(cast<ShapedType>(panels.getType()).getShape().back()),
-        micro(type, width, target), height(micro.getHeight()),
+        micro(type, e.getSchedule()), height(micro.getHeight()),
         shape(e.getShape(op->getResult(0))), inputShape(e.getShape(input)),
         taps(e.getSteps()) {
     columns = shape.pop_back_val();
     rows = conv ? e.product(shape) : shape.back();
-    depth = e.product(taps);
-    run = taps.pop_back_val();
+    k = e.product(taps);
+    length = taps.pop_back_val();
     // With no padding or dilation, a row of taps reads one stretch of memory.
     if (!taps.empty() && conv.getDilations().back() == 1 &&
-        !core::mayPad(op, taps.size()))
-      run = run * std::exchange(taps.back(), e.constant(1));
+        !core::mayPad(conv, taps.size()))
+      length = length * std::exchange(taps.back(), e.constant(1));
     panelCount = ceilDiv(columns, width);
-    groupPanels =
-        divideEvenly(panelCount, min(e.constant(kGroupBytes) /
-                                         max(depth * (width * bytes), 1),
-                                     kMaxGroupColumns / width));
+    groupPanels = divideEvenly(
+        panelCount, min(e.constant(kGroupBytes) / max(k * (width * bytes), 1),
+                        kMaxGroupColumns / width));
     sources = e.allocate(e.builder.getI64Type(),
                          *e.product(taps).getConstant() * height);
     sums = e.allocate(type, height * kStride);
   }
-
-  const MicroKernel &getMicroKernel() const { return micro; }
 
   void emit(Task task) {
     Int batches = conv ? e.constant(1) : e.product(ArrayRef(shape).drop_back());
@@ -74,13 +76,14 @@ public:
       rest = rest - firstTile * groups;
       // The tiles that use a group take turns to fetch the next from memory.
       // A lone tile has no time to spare for that.
-      Int turn = rest % count, isShared = min(count - 1, 1),
-          pace = e.constant(width) / count * isShared;
-      pace = max(pace, isShared);
-      emitTile(batch, (firstTile + turn) * height, rest / count * groupPanels,
-               (groupPanels * width * isShared + min(turn * pace, width - 1)) *
-                   depth,
-               pace);
+      Int order = rest % count, prefetches = min(count - 1, 1),
+          prefetchStride = e.constant(width) / count * prefetches;
+      prefetchStride = max(prefetchStride, prefetches);
+      emitTile(batch, (firstTile + order) * height, rest / count * groupPanels,
+               (groupPanels * width * prefetches +
+                min(order * prefetchStride, width - 1)) *
+                   k,
+               prefetchStride);
     });
   }
 
@@ -94,7 +97,8 @@ private:
     return max(ceilDiv(total, max(ceilDiv(total, max(limit, 1)), 1)), 1);
   }
 
-  void emitTile(Int batch, Int firstRow, Int firstPanel, Int ahead, Int pace) {
+  void emitTile(Int batch, Int firstRow, Int firstPanel, Int ahead,
+                Int prefetchStride) {
     Int count = min(rows - firstRow, height);
     e.loop(e.constant(0), count,
            [&](Int row) { findSources(batch, firstRow + row, row); });
@@ -102,16 +106,17 @@ private:
         e.constant(0), min(panelCount - firstPanel, groupPanels), [&](Int i) {
           Value panel =
               e.advance(e.getBuffer(panels), type,
-                        (batch * panelCount + firstPanel + i) * depth * width);
+                        (batch * panelCount + firstPanel + i) * k * width);
           // A prefetch past the weights could walk the page table in every
           // step.
           Value hasNext = e.isBelow(firstPanel + i + groupPanels, panelCount);
           auto ifNext = [&](Int x) {
             return Int(e, e.select(hasNext, x.value, e.constant(0).value));
           };
-          micro.call(e, {count, sources, e.product(taps), run, panel,
+          micro.call(e, {count, sources, e.product(taps), length, panel,
                          e.advance(sums, type, i * width), e.constant(kStride),
-                         e.advance(panel, type, ifNext(ahead)), ifNext(pace)});
+                         e.advance(panel, type, ifNext(ahead)),
+                         ifNext(prefetchStride)});
         });
     Int first = firstPanel * width, span = groupPanels * width;
     Int last = (columns % span).getConstant() == 0 ? first + span
@@ -126,7 +131,7 @@ private:
   void findSources(Int batch, Int row, Int slot) {
     if (!conv)
       return e.storePointer(
-          e.advance(e.getBuffer(input), type, (batch * rows + row) * depth),
+          e.advance(e.getBuffer(input), type, (batch * rows + row) * k),
           sources, slot);
     Ints result = e.delinearize(row, shape);
     e.loopNest(taps, {}, [&](ArrayRef<Int> tap, ValueRange) {
@@ -135,7 +140,7 @@ private:
       Value source =
           e.advance(e.getBuffer(input), type, pixel * inputShape.back());
       if (Value isInside = e.emitIsInside(result, tap))
-        source = e.select(isInside, source, addZeros(*run.getConstant()));
+        source = e.select(isInside, source, addZeros(*length.getConstant()));
       e.storePointer(source, sources, e.linearize(tap, taps) * height + slot);
       return Values();
     });
@@ -164,19 +169,14 @@ private:
   int64_t height;
   /// The result's shape without its columns, and the input's.
   Ints shape, inputShape;
-  /// The window's places, at each of which `run` inputs lie together.
+  /// The window's places, at each of which `length` inputs lie together.
   Ints taps;
-  Int run;
+  Int length;
   /// Of one matrix in the batch.
-  Int rows, columns, depth, panelCount, groupPanels;
+  Int rows, columns, k, panelCount, groupPanels;
   Value sources, sums;
 };
 
 } // namespace
 
-void codegen::emitTiledProduct(KernelEmitter &e, Task task,
-                               const CpuTarget &target, ModuleOp library) {
-  TiledProduct product(e, target);
-  product.getMicroKernel().define(library);
-  product.emit(task);
-}
+void codegen::emitGemm(KernelEmitter &e, Task task) { CpuGemm(e).emit(task); }

@@ -1,12 +1,12 @@
 // Follows a kernel's rows back through its ops, so that a reduction of a whole
 // row can join the kernel that writes that row.
 
-#ifndef DV_LIB_SCHEDULE_ROWS_H
-#define DV_LIB_SCHEDULE_ROWS_H
+#ifndef DV_DIALECT_ROWS_H
+#define DV_DIALECT_ROWS_H
 
-#include "mlir/IR/Value.h"
+#include "dv/Dialect/Core.h"
 
-namespace dv {
+namespace dv::core {
 
 /// How many of a tensor's elements, in row-major order, belong to each row of
 /// the kernel's result. ShapedType::kDynamic stands for a dynamic last axis.
@@ -18,6 +18,10 @@ RowWidth getResultRowWidth(mlir::Value result);
 /// The width for an operand, given that for its user's result.
 RowWidth followRows(mlir::OpOperand &operand, RowWidth width);
 
-} // namespace dv
+/// Whether each row of the last op's result can be computed alone, with every
+/// reduction among `ops` giving one number for it.
+bool reducesOnlyRows(llvm::ArrayRef<mlir::Operation *> ops);
 
-#endif // DV_LIB_SCHEDULE_ROWS_H
+} // namespace dv::core
+
+#endif // DV_DIALECT_ROWS_H

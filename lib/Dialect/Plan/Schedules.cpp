@@ -1,0 +1,221 @@
+// What a kernel's structure allows a schedule to do. The pass that chooses
+// schedules and the verifier ask the same questions.
+
+#include "dv/Dialect/Schedules.h"
+
+#include "dv/Dialect/Rows.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace dv;
+using namespace dv::plan;
+
+int64_t plan::countKnownElements(ArrayRef<int64_t> shape) {
+  uint64_t count = 1;
+  for (int64_t extent : shape)
+    if (ShapedType::isStatic(extent))
+      count = llvm::SaturatingMultiply<uint64_t>(count, extent);
+  return static_cast<int64_t>(std::min<uint64_t>(count, INT64_MAX));
+}
+
+SmallVector<core::ReductionOpInterface> plan::getReductions(KernelOp kernel) {
+  return llvm::to_vector(kernel.getOps<core::ReductionOpInterface>());
+}
+
+bool plan::isFlat(KernelOp kernel) {
+  return llvm::all_of(kernel.getOps<core::TensorOpInterface>(), [](auto op) {
+    if (isa<core::BroadcastOp>(op))
+      return llvm::all_of(core::getShape(op->getOperand(0)),
+                          [](int64_t extent) { return extent == 1; });
+    return isa<core::MapOp, core::ReshapeOp, core::PackOp>(op);
+  });
+}
+
+/// Whether each element of the results needs only the element of `op` that has
+/// the same offset. An epilogue on tiles also needs the columns to stay.
+static bool isAligned(Operation *op, bool keepsColumns) {
+  llvm::SmallSetVector<Operation *, 8> reached;
+  reached.insert(op);
+  for (size_t i = 0; i < reached.size(); ++i)
+    reached.insert_range(reached[i]->getUsers());
+  return llvm::all_of(llvm::drop_begin(reached), [&](Operation *user) {
+    auto reshape = dyn_cast<core::ReshapeOp>(user);
+    if (!reshape)
+      return isa<core::MapOp, plan::YieldOp>(user);
+    ArrayRef<int64_t> from = core::getShape(reshape.getInput()).take_back(),
+                      to = core::getShape(reshape).take_back();
+    return !keepsColumns ||
+           (from == to && !to.empty() && ShapedType::isStaticShape(to));
+  });
+}
+
+core::TransposeOp plan::findStridedTranspose(KernelOp kernel) {
+  constexpr int64_t kShortestSide = 8;
+  auto hasLongRows = [](Value tensor) {
+    int64_t columns = core::getShape(tensor).back();
+    return ShapedType::isDynamic(columns) || columns >= kShortestSide;
+  };
+  for (auto op : kernel.getOps<core::TransposeOp>())
+    if (core::movesLastAxis(op) && hasLongRows(op) &&
+        hasLongRows(op.getInput()) && isAligned(op, /*keepsColumns=*/false))
+      return op;
+  return nullptr;
+}
+
+/// For a kernel whose root is its only op with a loop of its own.
+static bool suitsRoot(Loops loops, KernelOp kernel, bool isForGpu) {
+  Operation *root = kernel.getRoot();
+  if (isa<core::UpdateSliceOp>(root))
+    return loops == Loops::Update && kernel.getDestination();
+  return isForGpu && ((loops == Loops::Scatter && isa<core::ScatterOp>(root)) ||
+                      (loops == Loops::Scan && isa<core::ScanOp>(root)) ||
+                      (loops == Loops::Sort && isa<core::SortOp>(root)));
+}
+
+static bool suitsElementwise(Loops loops, KernelOp kernel, bool isForGpu) {
+  switch (loops) {
+  case Loops::Flat: return isFlat(kernel);
+  case Loops::Nest: return true;
+  case Loops::Concat: return !isForGpu && isa<core::ConcatOp>(kernel.getRoot());
+  case Loops::Transpose: return isForGpu && findStridedTranspose(kernel);
+  default: return false;
+  }
+}
+
+/// For a kernel that is one reduction and its epilogue.
+static bool suitsReduction(Loops loops, core::ReductionOpInterface op,
+                           bool isForGpu) {
+  SmallVector<int64_t> reduced = op.getReducedShape();
+  bool isWindow = isa<core::WindowOpInterface>(*op);
+  bool canSplit = !isWindow && !reduced.empty();
+  auto conv = dyn_cast<core::ConvOp>(*op);
+  switch (loops) {
+  case Loops::Nest: return true;
+  case Loops::Reduce: return isForGpu && canSplit;
+  case Loops::Columns:
+    return isForGpu ? canSplit : !core::getShape(op->getResult(0)).empty();
+  case Loops::Window: {
+    constexpr int64_t kMaxTaps = 25;
+    bool hasSpatialAxes = core::getShape(op->getResult(0)).size() > 2;
+    int64_t taps = countKnownElements(reduced);
+    return !isForGpu && isWindow && hasSpatialAxes &&
+           ShapedType::isStaticShape(reduced) && taps > 0 && taps <= kMaxTaps;
+  }
+  case Loops::Gemm: {
+    Type type = getElementTypeOrSelf(op->getResult(0));
+    if (!op->hasTrait<core::Contraction>() || !type.isFloat() ||
+        (conv && conv.getGroups() != 1))
+      return false;
+    if (isForGpu)
+      return true;
+    // The micro-kernel reads both operands from memory, as they are.
+    auto panels = op->getOperand(1).getDefiningOp<core::UnpanelOp>();
+    auto isStored = [&](Value operand) {
+      return isa<BlockArgument>(operand) &&
+             getElementTypeOrSelf(operand) == type;
+    };
+    return panels && isStored(panels.getInput()) &&
+           isStored(op->getOperand(0)) &&
+           (!conv || ShapedType::isStaticShape(reduced));
+  }
+  default: return false;
+  }
+}
+
+bool plan::suits(Loops loops, KernelOp kernel, bool isForGpu) {
+  SmallVector<Operation *> ops;
+  for (core::TensorOpInterface op : kernel.getOps<core::TensorOpInterface>()) {
+    if (op->hasTrait<core::EndsKernel>() && op != kernel.getRoot())
+      return false;
+    ops.push_back(op);
+  }
+  SmallVector<core::ReductionOpInterface> reductions = getReductions(kernel);
+  if (kernel.getRoot()->hasTrait<core::EndsKernel>())
+    return reductions.empty() && suitsRoot(loops, kernel, isForGpu);
+  if (reductions.empty())
+    return suitsElementwise(loops, kernel, isForGpu);
+  if (reductions.size() == 1 && isAligned(reductions[0], /*keepsColumns=*/true))
+    return suitsReduction(loops, reductions[0], isForGpu);
+  return loops == Loops::Rows && core::reducesOnlyRows(ops);
+}
+
+static bool fitsCpu(ScheduleAttr schedule, KernelOp kernel) {
+  constexpr int64_t kMaxRows = 8, kMaxColumns = 256;
+  ArrayRef<int64_t> tile;
+  if (schedule.getTile())
+    tile = schedule.getTile();
+  if (schedule.getLoops() == Loops::Columns)
+    return tile.size() == 1 && tile[0] > 0 && tile[0] <= kMaxColumns;
+  if (schedule.getLoops() != Loops::Gemm)
+    return true;
+  Value panels =
+      getReductions(kernel)[0]->getOperand(1).getDefiningOp()->getOperand(0);
+  return tile.size() == 2 && tile[0] > 0 && tile[0] <= kMaxRows &&
+         tile[1] == core::getShape(panels).back() && tile[1] <= kMaxColumns &&
+         schedule.getVector() > 0;
+}
+
+static bool fitsGpu(ScheduleAttr schedule, KernelOp kernel) {
+  constexpr int64_t kMaxThreads = 1024, kMaxVector = 4;
+  auto isPowerOfTwo = [](int64_t value, int64_t least, int64_t most) {
+    return value >= least && value <= most && llvm::isPowerOf2_64(value);
+  };
+  int64_t threads = schedule.getThreads(), lanes = schedule.getLanes(),
+          vector = schedule.getVector();
+  if (!isPowerOfTwo(threads, kWarp, kMaxThreads) ||
+      !isPowerOfTwo(lanes, 1, threads) || !isPowerOfTwo(vector, 1, kMaxVector))
+    return false;
+  ArrayRef<int64_t> shape = core::getShape(kernel.getResults()[0]);
+  switch (schedule.getLoops()) {
+  case Loops::Flat: return countKnownElements(shape) % vector == 0;
+  case Loops::Nest: return countKnownElements(shape.take_back()) % vector == 0;
+  case Loops::Transpose:
+  case Loops::Scatter: return threads == kBlockThreads;
+  case Loops::Scan: return lanes == 1 || lanes == kWarp;
+  case Loops::Gemm:
+    return schedule.getTile() && llvm::any_of(kGpuTiles, [&](GpuTile tile) {
+             return tile.countThreads() == threads &&
+                    llvm::equal(
+                        schedule.getTile().asArrayRef(),
+                        std::array{tile.blockSide, tile.threadSide, tile.k});
+           });
+  default: return true;
+  }
+}
+
+static bool namesExtents(GuardAttr guard, Block &body) {
+  if (guard.getArguments().empty() ||
+      guard.getArguments().size() != guard.getAxes().size())
+    return false;
+  for (auto [argument, axis] : llvm::zip(guard.getArguments().asArrayRef(),
+                                         guard.getAxes().asArrayRef())) {
+    if (argument < 0 || argument >= body.getNumArguments())
+      return false;
+    auto tensor = dyn_cast<ShapedType>(body.getArgument(argument).getType());
+    if (axis < 0 || axis >= (tensor ? tensor.getRank() : 1))
+      return false;
+  }
+  return true;
+}
+
+LogicalResult plan::verifySchedules(KernelOp kernel) {
+  if (!kernel.getSchedules())
+    return success();
+  auto schedules =
+      llvm::to_vector(kernel.getSchedulesAttr().getAsRange<ScheduleAttr>());
+  if (schedules.empty() || schedules.back().getWhen())
+    return kernel.emitOpError("needs a last schedule with no guard");
+  for (ScheduleAttr schedule : schedules) {
+    if (!suits(schedule.getLoops(), kernel, schedule.isForGpu()))
+      return kernel.emitOpError("cannot be computed by ") << schedule;
+    if (!(schedule.isForGpu() ? fitsGpu(schedule, kernel)
+                              : fitsCpu(schedule, kernel)))
+      return kernel.emitOpError("does not fit the parameters of ") << schedule;
+    if (schedule.getWhen() &&
+        !namesExtents(schedule.getWhen(), *kernel.getBody()))
+      return kernel.emitOpError("has no such extents as in ")
+             << schedule.getWhen();
+  }
+  return success();
+}

@@ -1,0 +1,134 @@
+// The order of the passes from a clean model to a plan, and its reasons.
+
+#include "dv/Pipelines/Phases.h"
+
+#include "dv/Core/Passes.h"
+#include "dv/Pipelines/Compile.h"
+#include "dv/Schedule/Passes.h"
+#include "dv/TensorFlow/Rules/Passes.h"
+
+using namespace mlir;
+using namespace dv;
+using plan::Phase;
+
+StringRef BackEnd::getName() const {
+  return dv::getName(isCuda(target) ? Target::Cuda : target);
+}
+
+static void addLowering(OpPassManager &passes) {
+  passes.addPass(createLowerToCorePass());
+  // The optimisations add branches and checks that it could not see through.
+  passes.addPass(createMarkIndependentRowsPass());
+}
+
+static void addOptimizations(OpPassManager &passes) {
+  passes.addPass(createFoldCastsPass());
+  passes.addPass(createPrecomputePass());
+  passes.addPass(createTensorizeListsPass());
+  passes.addPass(createHoistLoopsPass());
+  // It wants constant weights, and leaves ops that make new ones.
+  passes.addPass(createFoldScalesPass());
+  passes.addPass(createPrecomputePass());
+  // Last, since a region hides constants from the others.
+  passes.addPass(createFormCompositesPass());
+}
+
+static void addCpuScheduling(OpPassManager &passes, const CpuTarget &cpu) {
+  passes.addPass(createInlineCompositesPass({{"softmax", "layer_norm"}}));
+  passes.addPass(createFoldPaddingPass());
+  passes.addPass(createWinogradPass());
+  passes.addPass(
+      createPackWeightsPass({cpu.vectorBytes, cpu.getTileVectors()}));
+  passes.addPass(createPrecomputePass());
+  passes.addPass(createFormKernelsPass());
+  passes.addPass(createChooseSchedulesPass(
+      {/*device=*/false, cpu.vectorBytes, cpu.vectorRegisters}));
+}
+
+static void addGpuScheduling(OpPassManager &passes, bool usesCublas) {
+  // Fusion on a GPU joins the reductions of any row, named or not.
+  passes.addPass(createInlineCompositesPass());
+  passes.addPass(createFitToDevicePass());
+  passes.addPass(createFormKernelsPass({/*device=*/true, usesCublas}));
+  passes.addPass(createCallLibrariesPass());
+  passes.addPass(createChooseSchedulesPass({/*device=*/true}));
+  // After fusion, so that only what crosses a kernel's edge can be copied.
+  passes.addPass(createInsertTransfersPass());
+}
+
+void dv::buildPhase(OpPassManager &passes, Phase phase,
+                    const BackEnd &backEnd) {
+  CheckPhasePassOptions check{plan::getName(phase).str()};
+  switch (phase) {
+  case Phase::Graph: return;
+  case Phase::Lowered: addLowering(passes); break;
+  case Phase::Core:
+    // The reference target is the yardstick for these.
+    if (backEnd.target != Target::Reference)
+      addOptimizations(passes);
+    break;
+  case Phase::Scheduled:
+    check.target = backEnd.getName();
+    if (backEnd.target == Target::Cpu) {
+      addCpuScheduling(passes, backEnd.processor);
+      check.features = backEnd.processor.features;
+    } else if (isCuda(backEnd.target)) {
+      addGpuScheduling(passes, backEnd.usesCublas);
+    } else {
+      passes.addPass(createInlineCompositesPass());
+    }
+    break;
+  case Phase::Plan: passes.addPass(createPlanMemoryPass()); break;
+  }
+  passes.addPass(createCheckPhasePass(check));
+}
+
+namespace {
+
+struct BackEndOptions : PassPipelineOptions<BackEndOptions> {
+  Option<Target> target{
+      *this, "target", llvm::cl::desc("What to compile for"),
+      llvm::cl::init(Target::Cpu),
+      llvm::cl::values(
+          clEnumValN(Target::Cpu, "cpu", "A CPU"),
+          clEnumValN(Target::Cuda, "cuda", "An NVIDIA GPU"),
+          clEnumValN(Target::Reference, "reference", "The evaluator"))};
+  Option<std::string> cpu{*this, "cpu",
+                          llvm::cl::desc("native, sse2, avx2, avx512 or neon"),
+                          llvm::cl::init("native")};
+  Option<bool> cublas{*this, "cublas",
+                      llvm::cl::desc("Give large products to cuBLAS"),
+                      llvm::cl::init(true)};
+};
+
+} // namespace
+
+static void registerPhase(Phase phase, StringRef name, StringRef summary) {
+  auto build = [phase](OpPassManager &passes, StringRef text,
+                       function_ref<LogicalResult(const Twine &)> report) {
+    BackEndOptions options;
+    if (failed(options.parseFromString(text)))
+      return failure();
+    std::optional<CpuTarget> processor = CpuTarget::find(options.cpu);
+    if (!processor)
+      return report("there is no processor '" + options.cpu + "'");
+    buildPhase(passes, phase, {options.target, *processor, options.cublas});
+    return success();
+  };
+  registerPassPipeline(name, summary, build,
+                       [](auto describe) { describe(BackEndOptions()); });
+}
+
+void dv::registerPhases() {
+  registerPhase(Phase::Lowered, "dv-lower", "From a clean model to `core` ops");
+  registerPhase(Phase::Core, "dv-optimize", "Optimise `core` for any target");
+  registerPhase(Phase::Scheduled, "dv-schedule",
+                "Form kernels for a target, and choose their loops");
+  registerPhase(Phase::Plan, "dv-plan", "Plan a scheduled module's memory");
+  PassPipelineRegistration<>("dv-generate-cpu",
+                             "From a plan's kernels to the LLVM dialect",
+                             buildCpuPipeline);
+  PassPipelineRegistration<>("dv-generate-cuda",
+                             "From a plan's kernels to the NVVM dialect",
+                             buildCudaPipeline);
+}

@@ -1,0 +1,51 @@
+// What the choices of schedule for a CPU and for a GPU share.
+
+#ifndef DV_LIB_SCHEDULE_CHOICE_H
+#define DV_LIB_SCHEDULE_CHOICE_H
+
+#include "dv/Dialect/Schedules.h"
+
+namespace dv {
+
+/// A product of some of a kernel's extents: a known number, times those that
+/// only a launch knows.
+class Size {
+public:
+  Size() = default;
+  /// Of the axes from `begin` to `end` of a tensor in a kernel.
+  Size(mlir::Value tensor, size_t begin, size_t end);
+  /// Of all that a reduction combines for one result.
+  explicit Size(core::ReductionOpInterface op);
+
+  Size &operator*=(const Size &other);
+  bool isStatic() const { return arguments.empty(); }
+  bool mayReach(int64_t least) const { return !isStatic() || known >= least; }
+  /// Holds if the factors that are not known multiply to `limit` or less.
+  plan::GuardAttr guardDynamicPart(mlir::MLIRContext *context,
+                                   int64_t limit) const;
+
+  int64_t known = 1;
+
+private:
+  llvm::SmallVector<int64_t> arguments, axes;
+};
+
+/// The fields of a plan::ScheduleAttr.
+struct Choice {
+  plan::Loops loops;
+  int64_t threads = 0, lanes = 1, vector = 1;
+  llvm::SmallVector<int64_t> tile;
+  plan::GuardAttr when;
+};
+
+using Choices = llvm::SmallVector<Choice, 1>;
+
+// These give nothing if no loops suit the kernel.
+
+Choices chooseForCpu(plan::KernelOp kernel, int64_t vectorBytes,
+                     int64_t vectorRegisters);
+Choices chooseForGpu(plan::KernelOp kernel);
+
+} // namespace dv
+
+#endif // DV_LIB_SCHEDULE_CHOICE_H

@@ -1,0 +1,73 @@
+// What the runtime needs to know of a kernel in order to launch it.
+
+#include "KernelTable.h"
+
+#include "dv/Dialect/Schedules.h"
+
+using namespace mlir;
+using namespace dv;
+
+/// Roughly the scalar operations that one element of the result takes.
+static int64_t estimateCost(plan::KernelOp kernel, plan::Loops loops) {
+  constexpr int64_t kTypicalExtent = 64, kPerOp = 2, kPerFunction = 12,
+                    kLarge = 1 << 24;
+  // An update's work does not grow with its result.
+  if (loops == plan::Loops::Update)
+    return 0;
+  int64_t cost = 0;
+  for (Operation *op : kernel.getOps<core::TensorOpInterface>()) {
+    auto map = dyn_cast<core::MapOp>(op);
+    int64_t steps =
+        map && core::isTranscendental(map.getFn()) ? kPerFunction : 1;
+    // A row's reductions serve all its elements.
+    auto reduction = dyn_cast<core::ReductionOpInterface>(op);
+    if (reduction && loops != plan::Loops::Rows) {
+      SmallVector<int64_t> reduced = reduction.getReducedShape();
+      std::ranges::replace(reduced, ShapedType::kDynamic, kTypicalExtent);
+      steps = std::min(plan::countKnownElements(reduced), kLarge);
+    }
+    // The micro-kernel does several steps in the time of one elsewhere.
+    cost += core::readsPanels(op) ? steps / 4 + kPerOp : steps * kPerOp;
+  }
+  return cost;
+}
+
+static int64_t countMultiplyAdds(plan::KernelOp kernel) {
+  for (core::ReductionOpInterface op : plan::getReductions(kernel))
+    if (op->hasTrait<core::Contraction>() &&
+        ShapedType::isStaticShape(op.getReducedShape()))
+      return plan::countKnownElements(op.getReducedShape());
+  return 0;
+}
+
+/// The position among the ABI's words of an index, or of a tensor's extent.
+static uint32_t findWord(Block &body, int64_t argument, int64_t axis) {
+  int64_t word = 0;
+  for (Value earlier : body.getArguments().take_front(argument))
+    word += earlier.getType().isIndex()
+                ? 1
+                : 1 + std::ssize(core::getShape(earlier));
+  bool isIndex = body.getArgument(argument).getType().isIndex();
+  return isIndex ? word : word + 1 + axis;
+}
+
+rt::Kernel dv::describeKernel(plan::KernelOp kernel) {
+  rt::Kernel described{kernel.getName().str()};
+  described.multiplyAdds = countMultiplyAdds(kernel);
+  if (std::optional<uint64_t> destination = kernel.getDestination())
+    described.destination = static_cast<int32_t>(*destination);
+  for (auto [position, schedule] : llvm::enumerate(
+           kernel.getSchedulesAttr().getAsRange<plan::ScheduleAttr>())) {
+    described.cost = estimateCost(kernel, schedule.getLoops());
+    rt::KernelVariant &variant =
+        described.variants.emplace_back(kernel.getVariantName(position));
+    plan::GuardAttr guard = schedule.getWhen();
+    if (!guard)
+      continue;
+    variant.guardLimit = guard.getAtMost();
+    for (auto [argument, axis] : llvm::zip(guard.getArguments().asArrayRef(),
+                                           guard.getAxes().asArrayRef()))
+      variant.guardWords.push_back(findWord(*kernel.getBody(), argument, axis));
+  }
+  return described;
+}
