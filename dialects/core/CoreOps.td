@@ -448,7 +448,7 @@ def Core_CompositeOp : Op<Core_Dialect, "composite",
       slices of one tensor of gates.
 
     ```mlir
-    %weights = core.composite softmax(%v, %s, %s) : (tensor<4xf32>, tensor<f32>, tensor<f32>) -> tensor<4xf32> {
+    %normal = core.composite softmax(%v, %s, %s) : (tensor<4xf32>, tensor<f32>, tensor<f32>) -> tensor<4xf32> {
     ^bb0(%x: tensor<4xf32>, %lowest: tensor<f32>, %zero: tensor<f32>):
       %max = core.reduce max %x, %lowest axes [0] : tensor<4xf32>, tensor<f32> -> tensor<f32>
       %maxes = core.broadcast %max : tensor<f32> -> tensor<4xf32>

@@ -111,7 +111,7 @@ def Plan_KernelOp : Op<Plan_Dialect, "kernel",
     transposed.
 
     ```mlir
-    plan.kernel @negate attributes {schedules = [#plan.schedule<flat>]} {
+    plan.kernel @scheduled attributes {schedules = [#plan.schedule<flat>]} {
     ^bb0(%x: tensor<4xf32>):
       %y = core.map neg %x : tensor<4xf32> -> tensor<4xf32>
       plan.yield %y : tensor<4xf32>
@@ -173,7 +173,7 @@ def Plan_LaunchOp : Plan_DispatchOp<"launch",
     here because nodes with different names may use one kernel.
 
     ```mlir
-    %negated = plan.launch @negate(%there) slots [0] : (tensor<4xf32, #plan.device>) -> tensor<4xf32, #plan.device>
+    %slotted = plan.launch @negate(%there) slots [0] : (tensor<4xf32, #plan.device>) -> tensor<4xf32, #plan.device>
     ```
   }];
   let useCustomPropertiesEncoding = 1;

@@ -60,11 +60,41 @@ func.func @ops(%batch: tensor<?xf32>, %indices: tensor<2xi32>, %s: tensor<f32>, 
   %features = core.conv %image, %filter lows[%one, %one] {dilations = array<i64: 1, 1>, groups = 1 : i64, strides = array<i64: 1, 1>} : tensor<1x4x4x2xf32>, tensor<3x3x2x2xf32> -> tensor<1x4x4x2xf32>
   // CHECK: core.pool max %{{.*}}, %{{.*}} lows[{{.*}}] {strides = array<i64: 1, 1>, window = array<i64: 3, 3>} : tensor<1x4x4x2xf32>, tensor<f32> -> tensor<1x4x4x2xf32>
   %pooled = core.pool max %image, %s lows[%one, %one] {strides = array<i64: 1, 1>, window = array<i64: 3, 3>} : tensor<1x4x4x2xf32>, tensor<f32> -> tensor<1x4x4x2xf32>
+  // CHECK: core.composite softmax(
+  // CHECK: core.yield
+  %normal = core.composite softmax(%v, %s, %s) : (tensor<4xf32>, tensor<f32>, tensor<f32>) -> tensor<4xf32> {
+  ^bb0(%x: tensor<4xf32>, %lowest: tensor<f32>, %zero: tensor<f32>):
+    %max = core.reduce max %x, %lowest axes [0] : tensor<4xf32>, tensor<f32> -> tensor<f32>
+    %maxes = core.broadcast %max : tensor<f32> -> tensor<4xf32>
+    %shifted = core.map sub %x, %maxes : tensor<4xf32>, tensor<4xf32> -> tensor<4xf32>
+    %exp = core.map exp %shifted : tensor<4xf32> -> tensor<4xf32>
+    %norm = core.reduce add %exp, %zero axes [0] : tensor<4xf32>, tensor<f32> -> tensor<f32>
+    %norms = core.broadcast %norm : tensor<f32> -> tensor<4xf32>
+    %y = core.map div %exp, %norms : tensor<4xf32>, tensor<4xf32> -> tensor<4xf32>
+    core.yield %y : tensor<4xf32>
+  }
   // CHECK: plan.transfer %{{.*}} : tensor<4xf32> -> tensor<4xf32, #plan.device>
   %there = plan.transfer %v : tensor<4xf32> -> tensor<4xf32, #plan.device>
   // CHECK: plan.launch @negate(%{{.*}}) : (tensor<4xf32, #plan.device>) -> tensor<4xf32, #plan.device>
   %negated = plan.launch @negate(%there) : (tensor<4xf32, #plan.device>) -> tensor<4xf32, #plan.device>
+  // CHECK: plan.launch @negate(%{{.*}}) slots [0] :
+  %slotted = plan.launch @negate(%there) slots [0] : (tensor<4xf32, #plan.device>) -> tensor<4xf32, #plan.device>
+  // CHECK: plan.library_call "matmul" {{.*}} or @square(
+  %squared = plan.library_call "matmul" {lhs = 0 : i64, rhs = 0 : i64, transpose_lhs = false, transpose_rhs = false} or @square(%matrix) : (tensor<2x2xf32>) -> tensor<2x2xf32>
   // CHECK: plan.call "AsString"(%{{.*}}) : (tensor<4xf32>) -> tensor<4x!dv.string>
   %text = plan.call "AsString"(%v) : (tensor<4xf32>) -> tensor<4x!dv.string>
   return
+}
+
+// CHECK: plan.kernel @scheduled attributes {schedules = [#plan.schedule<flat>]}
+plan.kernel @scheduled attributes {schedules = [#plan.schedule<flat>]} {
+^bb0(%x: tensor<4xf32>):
+  %y = core.map neg %x : tensor<4xf32> -> tensor<4xf32>
+  plan.yield %y : tensor<4xf32>
+}
+
+plan.kernel @square attributes {library} {
+^bb0(%x: tensor<2x2xf32>):
+  %y = core.dot %x, %x : tensor<2x2xf32>, tensor<2x2xf32> -> tensor<2x2xf32>
+  plan.yield %y : tensor<2x2xf32>
 }

@@ -43,7 +43,7 @@ def ExpandMathPass : Pass<"dv-expand-math", "::mlir::ModuleOp"> {
 
     ```mlir
     func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> {
-      %y = core.map tan %x : tensor<4xf32> -> tensor<4xf32>
+      %y = core.map expm1 %x : tensor<4xf32> -> tensor<4xf32>
       return %y : tensor<4xf32>
     }
     ```
@@ -52,7 +52,7 @@ def ExpandMathPass : Pass<"dv-expand-math", "::mlir::ModuleOp"> {
 
     ```mlir
     ...
-        ... = func.call @tanf(...
+        ... = func.call @expm1f(...
         ...
     ```
   }];
