@@ -442,8 +442,8 @@ def Core_CompositeOp : Op<Core_Dialect, "composite",
     - `softmax` is exactly `exp(x - max) / sum` over rows.
     - `layer_norm` is two sums over rows, of which the second needs the first,
       with elementwise ops and a square root.
-    - `attention` is a `core.dot`, elementwise ops such as a scale and a mask, a
-      `softmax`, and a second `core.dot`.
+    - `attention` is a `core.dot`, views and elementwise ops such as a scale and a
+      mask, a `softmax`, and a second `core.dot`.
     - `recurrent_cell` is elementwise ops, among them `tanh`, on three or more
       slices of one tensor of gates.
 

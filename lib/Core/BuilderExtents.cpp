@@ -35,7 +35,9 @@ Dim dv::product(ArrayRef<Dim> dims) {
   return total;
 }
 
-static bool isNonNegative(Value value, int depth = 4) {
+bool CoreBuilder::isNonNegative(Value value, int depth) const {
+  if (nonNegative.contains(value))
+    return true;
   if (std::optional<int64_t> constant = getConstantIntValue(value))
     return *constant >= 0;
   auto op = value.getDefiningOp<core::ExtentOp>();
@@ -174,6 +176,8 @@ Dim CoreBuilder::broadcastExtents(Dim a, Dim b) {
     return a.value ? b : a;
   Dim result = choose(equal(a, 1), b, a);
   broadcastFrom[result.value] = {a, b};
+  if (isNonNegative(a.value) && isNonNegative(b.value))
+    nonNegative.insert(result.value);
   return result;
 }
 

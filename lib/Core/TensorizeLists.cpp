@@ -31,16 +31,11 @@ static plan::CallOp getCallOf(Operation *op, StringRef builtin) {
   return call && call.getBuiltin() == builtin ? call : nullptr;
 }
 
-/// The op that gives a list to its only user, behind any reshape, which only
-/// widens its type.
-static Operation *findSoleSource(Value list) {
-  while (list.hasOneUse()) {
-    auto reshape = list.getDefiningOp<core::ReshapeOp>();
-    if (!reshape)
-      return list.getDefiningOp();
+/// The op that gives a list, behind any reshape, which only widens its type.
+static Operation *findSource(Value list) {
+  while (auto reshape = list.getDefiningOp<core::ReshapeOp>())
     list = reshape.getInput();
-  }
-  return nullptr;
+  return list.getDefiningOp();
 }
 
 /// The position at which the loop carries what its body gets as `value`.
@@ -143,10 +138,11 @@ public:
 
 private:
   bool matchOps() {
-    reserve = getCallOf(findSoleSource(initial.get()), "TensorListReserve");
-    set = getCallOf(findSoleSource(loop.getYieldOp().getOperand(position)),
+    reserve = getCallOf(findSource(initial.get()), "TensorListReserve");
+    set = getCallOf(loop.getYieldOp().getOperand(position).getDefiningOp(),
                     "TensorListSetItem");
-    if (!reserve || !set || reserve.getOptions().contains("growth") ||
+    if (!reserve || !set || !set->hasOneUse() ||
+        reserve.getOptions().contains("growth") ||
         findCarried(loop, set.getOperand(0)) != position ||
         !set.getOperand(0).hasOneUse() ||
         !loop.getBeforeArguments()[position].hasOneUse())

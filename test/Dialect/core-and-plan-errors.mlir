@@ -37,7 +37,8 @@ func.func @f(%x: tensor<2xf32, #plan.device>) {
 // -----
 plan.kernel @k {
 ^bb0(%x: tensor<2xf32>):
-  plan.yield %x : tensor<2xf32>
+  %y = core.map neg %x : tensor<2xf32> -> tensor<2xf32>
+  plan.yield %y : tensor<2xf32>
 }
 func.func @f(%x: tensor<2xf32>) {
   // expected-error @below {{mixes host and device memory}}

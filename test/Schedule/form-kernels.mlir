@@ -22,7 +22,8 @@ func.func @layers(%x: tensor<8x4xf32>, %w: tensor<4x4xf32>, %b: tensor<4xf32>) -
 // -----
 // Work is never repeated: not under a broadcast, nor for a second user.
 // CHECK-LABEL: func.func @once
-// CHECK-COUNT-3: plan.launch
+// CHECK-NEXT: plan.launch
+// CHECK-NEXT: :2 = plan.launch
 // CHECK-NEXT: return
 func.func @once(%x: tensor<8x4xf32>, %b: tensor<4xf32>) -> (tensor<*xf32>, tensor<*xf32>) {
   %0 = graph.op "Exp"(%b) : (tensor<4xf32>) -> tensor<*xf32>

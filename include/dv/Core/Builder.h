@@ -255,6 +255,8 @@ private:
   llvm::SmallVector<Expr> foldCall(mlir::Operation *op);
   Dim extent(core::ExtentFn fn, Dim a, Dim b);
   Dim broadcastExtents(Dim a, Dim b);
+  /// As far as `depth` levels of its expression show.
+  bool isNonNegative(mlir::Value value, int depth = 4) const;
 
   /// One SSA value for each extent expression, so that equal ones look equal.
   using Key = std::tuple<int64_t, mlir::Value, mlir::Value, int64_t>;
@@ -266,6 +268,8 @@ private:
   llvm::DenseMap<mlir::Value, rt::Tensor> constants;
   /// The extents that each broadcast extent is already compatible with.
   llvm::DenseMap<mlir::Value, Dims> broadcastFrom;
+  /// Those whose expression would be too deep to show it.
+  llvm::DenseSet<mlir::Value> nonNegative;
 };
 
 } // namespace dv

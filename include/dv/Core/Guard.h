@@ -18,6 +18,8 @@ inline mlir::LogicalResult guard(const mlir::Location &loc,
   try {
     work();
     return mlir::success();
+  } catch (const std::bad_alloc &) {
+    return mlir::emitError(loc, "out of memory");
   } catch (const std::exception &error) {
     return mlir::emitError(loc, error.what());
   }

@@ -111,10 +111,8 @@ static Ops matchLayerNorm(Operation *anchor) {
 }
 
 /// Whether `op` may stand between an attention's products and its softmax.
-static bool keepsScoreRows(Operation *op) {
-  if (auto transpose = dyn_cast<TransposeOp>(op))
-    return !movesLastAxis(transpose);
-  return isa<MapOp, ReshapeOp, BroadcastOp>(op);
+static bool adjustsScores(Operation *op) {
+  return isa<MapOp, ReshapeOp, BroadcastOp, TransposeOp>(op);
 }
 
 /// The ops from a `core.dot` to `scores`, which only `user` may use.
@@ -124,7 +122,7 @@ static Ops traceScores(Value scores, Operation *user, int stepsLeft = 8) {
     return {};
   if (isa<DotOp>(op))
     return {op};
-  if (stepsLeft == 0 || !keepsScoreRows(op))
+  if (stepsLeft == 0 || !adjustsScores(op))
     return {};
   for (Value operand : op->getOperands()) {
     if (Ops ops = traceScores(operand, op, stepsLeft - 1); !ops.empty()) {
@@ -151,7 +149,7 @@ static Ops matchAttention(Operation *anchor) {
       break;
     if (isa<DotOp>(user) && use.getOperandNumber() == 0)
       return ops;
-    if (!keepsScoreRows(user))
+    if (!adjustsScores(user))
       break;
   }
   return {};
