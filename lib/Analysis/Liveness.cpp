@@ -1,4 +1,8 @@
-// Which ops and symbols can affect what a client sees.
+// Finds the ops and symbols that can affect what a client sees, by marking
+// backward from the entries.
+//
+// An initializer's write is live only once its variable or table is, so state
+// that no entry uses goes away together with the code that fills it.
 
 #include "dv/Analysis/Liveness.h"
 

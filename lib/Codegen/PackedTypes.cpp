@@ -1,4 +1,6 @@
-// Arithmetic on half precision and complex numbers.
+// Emits arithmetic on half precision and complex numbers, which kernels hold
+// packed in integers. A half is an i16 that is widened to f32 for each function
+// and rounded again. A complex number is one integer, its real part lowest.
 
 #include "PackedTypes.h"
 

@@ -1,4 +1,8 @@
-// --dv-fold-scales
+// --dv-fold-scales: moves a constant per-column scale that follows a matmul or
+// a convolution into its constant weights. Batch normalisation then costs only
+// a bias, since --dv-precompute evaluates the new constants:
+//
+//   (dot(x, w) + a) * s + b   =>   dot(x, w * s) + (a * s + b)
 
 #include "dv/Core/Passes.h"
 #include "dv/Core/Rewrite.h"

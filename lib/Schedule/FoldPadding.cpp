@@ -1,4 +1,13 @@
-// --dv-fold-padding
+// --dv-fold-padding: chooses between a convolution's own padding and a padded
+// copy of its input.
+//
+// A convolution usually absorbs zero padding, which saves the copy:
+//
+//   conv(pad(x, lows p), w, lows q)   =>   conv(x, w, lows p + q)
+//
+// With only a few channels, the padding of the last spatial axis moves out into
+// a `core.pad` instead. The CPU's micro-kernel can then read each row of the
+// window as contiguous memory.
 
 #include "dv/Core/Rewrite.h"
 #include "dv/Schedule/Passes.h"

@@ -1,8 +1,12 @@
-// --dv-winograd
+// --dv-winograd: turns a large 3 by 3 convolution into a batch of 36 matmuls.
 //
 // F(4x4, 3x3): each 6 by 6 patch is transformed, the 36 transformed pixels are
 // multiplied by 36 matrices of transformed weights, and a last transform gives
 // 4 by 4 results. That takes 36 multiplications where 144 would be needed.
+//
+//   conv(x, w)   =>   scf.if sum(abs(x)) < 1e20 {
+//                       output(dot(input(x), filter(w)))   // the transforms
+//                     } else { conv(x, w) }
 
 #include "dv/Core/Rewrite.h"
 #include "dv/Schedule/Passes.h"

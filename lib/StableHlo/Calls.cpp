@@ -1,5 +1,9 @@
 // Converts the host calls that StableHLO can express. A list of fixed length
 // becomes one tensor whose rows are its items.
+//
+//   TensorListSetItem(%list, %i, %x)   =>   stablehlo.scatter
+//   TensorListGetItem(%list, %i)       =>   stablehlo.gather
+//   TensorListStack(%list)             =>   %list
 
 #include "dv/StableHlo/Converter.h"
 

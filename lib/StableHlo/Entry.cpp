@@ -1,5 +1,5 @@
-// Converts an entry to StableHLO, or says why not; and
-// --dv-convert-to-stablehlo.
+// Converts an entry to StableHLO, or says why it cannot be. The pass
+// --dv-convert-to-stablehlo does so for a module's only entry.
 
 #include "dv/Core/Rewrite.h"
 #include "dv/StableHlo/Converter.h"

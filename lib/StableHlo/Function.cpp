@@ -1,4 +1,15 @@
-// The signature, control flow, state and checks of a function in StableHLO.
+// Converts the signature, control flow, state and checks of a function.
+//
+// StableHLO has neither variables nor errors. So each variable becomes an
+// argument, and also a result if it is written. If a status is asked for, it is
+// the last result: 0, or the number of the first check that failed. Written
+// variables and the status pass through every branch and loop.
+//
+//   func @f(%x) {                 func @main(%x, %v) {
+//     %old = dv.read @v      =>     return %v, %x    // the output, the new @v
+//     dv.assign @v, %x            }
+//     return %old
+//   }
 
 #include "dv/StableHlo/Converter.h"
 

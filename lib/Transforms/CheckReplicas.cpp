@@ -1,4 +1,5 @@
-// --dv-check-replicas
+// --dv-check-replicas: warns of writes that are legal under a strategy but
+// seldom meant: W1 and W2 of docs/dialect.md. It changes nothing.
 
 #include "Support.h"
 #include "dv/Analysis/Uniformity.h"

@@ -1,4 +1,12 @@
-// --dv-distribute-entries
+// --dv-distribute-entries: runs each entry of an ordinary model on every
+// replica, as loading the model under a strategy does. A tensor whose first
+// extent is dynamic is a batch, which is split going in and gathered going out:
+//
+//                     %y = dv.scope {
+//                       %xs = dv.split %x
+//   %y = f(%x)   =>     %ys = dv.run(%own = %xs) { dv.yield f(%own) }
+//                       dv.yield (dv.gather %ys axis 0)
+//                     }
 
 #include "Support.h"
 #include "dv/Dialect/Evidence.h"

@@ -1,4 +1,5 @@
-// --dv-place-host
+// --dv-place-host: marks with `dv.host` the ops that the placement analysis
+// keeps off the device.
 
 #include "Support.h"
 #include "dv/Analysis/Placement.h"

@@ -1,4 +1,5 @@
-// --dv-prune
+// --dv-prune: keeps the chosen entries, and removes the ops, functions and
+// state that they do not need.
 
 #include "Support.h"
 

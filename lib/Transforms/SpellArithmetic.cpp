@@ -1,5 +1,9 @@
-// --dv-spell-arithmetic: chooses the client's dialect. Spelling.cpp in
-// lib/Dialect, SpellUpstream.cpp and SpellStableHlo.cpp write it.
+// --dv-spell-arithmetic: replaces the dv dialect's own arithmetic by ops of the
+// dialect that the module computes in. `dv.combine sum %a, %b` becomes:
+//
+//   graph       "AddN"(%a, %b)          lib/Dialect/Graph/Spelling.cpp
+//   upstream    arith.addf %a, %b       SpellUpstream.cpp
+//   stablehlo   stablehlo.add %a, %b    SpellStableHlo.cpp
 
 #include "Spellers.h"
 #include "Support.h"

@@ -1,5 +1,6 @@
-// --dv-spell-arithmetic: StableHLO. The ops are built by name, so this works
-// whether or not the client has registered the dialect.
+// --dv-spell-arithmetic: writes the dv dialect's arithmetic and collectives as
+// StableHLO. The ops are built by name, so this works whether or not the client
+// has registered the dialect.
 
 #include "Spellers.h"
 

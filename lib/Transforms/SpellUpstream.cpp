@@ -1,4 +1,5 @@
-// --dv-spell-arithmetic: MLIR's own `arith`, `tensor` and `scf` ops.
+// --dv-spell-arithmetic: writes the dv dialect's arithmetic as MLIR's own
+// `arith`, `tensor` and `scf` ops.
 
 #include "Spellers.h"
 

@@ -1,4 +1,5 @@
-// --dv-strip-devices
+// --dv-strip-devices: removes device names and colocation, so that a model runs
+// on a machine that lacks the devices it was trained on.
 
 #include "Support.h"
 #include "dv/Dialect/Evidence.h"

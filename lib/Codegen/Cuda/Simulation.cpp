@@ -1,7 +1,12 @@
 // Retargets CUDA kernels to the CPU, for the simulated driver.
 //
 // libdevice has been inlined by now, so NVIDIA's own exp and tanh are what run.
-// A thread becomes a coroutine, which suspends wherever it meets other threads.
+// A thread becomes a coroutine, which suspends wherever it meets other threads:
+//
+//   load or store of device memory   =>   the driver checks and maps the
+//   address tid.x, ctaid.x and the like      =>   a field of
+//   rt::SimulatedThread barrier, shuffle, ballot         =>   llvm.coro.suspend
+//   other NVVM intrinsics            =>   plain LLVM, from Instructions.cpp
 
 #include "Cuda/Simulation.h"
 

@@ -1,8 +1,9 @@
 // Writes an entry as a flat graph, for tools that do not follow calls. It has
 // been written as a function first, so only names and edges change:
 //
-//   Neg(input_0), Identity(Neg:y:0)   =>   x = Placeholder, Neg(x), y =
-//   Identity(Neg)
+//                                      x = Placeholder
+//   Neg = Neg(input_0)           =>    Neg = Neg(x)
+//   Identity = Identity(Neg:y:0)       y = Identity(Neg)
 
 #include "Contents.h"
 

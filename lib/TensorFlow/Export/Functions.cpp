@@ -1,4 +1,11 @@
 // Writes functions and regions into a TensorFlow function library.
+//
+// A TensorFlow function sees nothing outside itself and has no order of its
+// own. So variables become extra arguments, each region becomes a function,
+// and control edges keep the effects in block order:
+//
+//   dv.assign @v, %x     =>    a = AssignVariableOp(input_1, input_0)
+//   %y = dv.read @v            y = ReadVariableOp(input_1, ^a)
 
 #include "Functions.h"
 

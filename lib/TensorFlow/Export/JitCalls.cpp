@@ -1,9 +1,11 @@
-// The ops of one call of a `jit_compile` function have the same number. Each
-// run of them becomes a region, which is then written as such a function again:
+// Rebuilds the calls of `jit_compile` functions, which the import inlined.
+//
+// The ops of one call have the same number. Each sequence of them becomes a
+// region, which is then written as such a function again:
 //
 //   %a = "Exp"(%x) {dv.jit_compile = 1}        %b = scf.execute_region {
 //   %b = "Neg"(%a) {dv.jit_compile = 1}   =>     %a = "Exp"(%x)
-//                                                yield "Neg"(%a)
+//                                                scf.yield "Neg"(%a)
 //                                              }
 
 #include "JitCalls.h"

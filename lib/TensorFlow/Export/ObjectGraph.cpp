@@ -1,5 +1,11 @@
-// Writes what tf.saved_model.load rebuilds: a root that holds the variables,
-// the tables and the signatures.
+// Writes the object graph, from which tf.saved_model.load rebuilds a model in
+// Python:
+//
+//   root
+//     variable_0, constant_0, asset_0, ...
+//     table_0           _create_resource, and functions to save and restore
+//     initializer_0     _create_resource, _initialize
+//     signatures        a concrete function for each entry
 
 #include "Contents.h"
 

@@ -1,5 +1,9 @@
 // Writes what TensorFlow Serving loads: a graph, signatures, a saver and an
 // init op. The graph only makes the state and calls the library's functions.
+//
+//   x = Placeholder      w = VarHandleOp
+//   call = StatefulPartitionedCall(x, w) {f = the entry's function}
+//   y = IdentityN(call:0)
 
 #include "Contents.h"
 #include "dv/TensorFlow/Format/SavedModel.h"

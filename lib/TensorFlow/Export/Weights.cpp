@@ -1,3 +1,5 @@
+// Decides which constants stay in the graph and which go to the checkpoint.
+//
 // TensorFlow copies a graph many times while it loads and optimises it, so a
 // weight there costs about ten times its size. In the checkpoint it costs only
 // its size. Small models are still frozen whole, since that lets TensorFlow

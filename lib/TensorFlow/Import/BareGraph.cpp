@@ -1,4 +1,5 @@
-// Gives a signature to a bare GraphDef.
+// Gives a signature to a bare GraphDef, from the tensors that --inputs and
+// --outputs name. Any placeholder that the outputs still need is an input too.
 
 #include "BareGraph.h"
 

@@ -1,4 +1,12 @@
-// Follows the schedule of a graph or a function, and connects its values.
+// Imports a graph or a function step by step, in the order that Schedule.cpp
+// gives, and resolves each edge ("node:1") to a value. A branch step becomes an
+// `scf.if` and a loop step an `scf.while`, with a result for each Merge:
+//
+//   s = Switch(x, p)             %y = scf.if (graph.truth %p) {
+//   a = Neg(s:1)           =>      scf.yield "Neg"(%x)
+//   b = Abs(s:0)                 } else {
+//   y = Merge(a, b)                scf.yield "Abs"(%x)
+//                                }
 
 #include "Access.h"
 

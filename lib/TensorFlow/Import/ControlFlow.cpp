@@ -2,6 +2,13 @@
 //
 // Handles then reach their users as plain values, so that every access can name
 // its variable.
+//
+//   y = If(p, h) {then_branch = f,   =>   %y = scf.if (graph.truth %p) {
+//                 else_branch = g}          ...f's nodes, using h itself
+//                                         } else { ...g's nodes }
+//
+// A Case becomes a chain of `scf.if`. A loop carries only the values that its
+// body changes, so a handle that passes through it stays known.
 
 #include "Body.h"
 #include "dv/Core/Data.h"

@@ -1,5 +1,11 @@
 // Spells out the fused optimizer ops as reads, arithmetic and writes, so that
 // every pass can see which variables they change.
+//
+//   ResourceApplyGradientDescent(w, rate, g)
+//     =>  dv.assign_sub @w, "Mul"(%g, %rate)
+//
+// In the formulas, `s[i]` is the op's input i in TensorFlow's order, without a
+// sparse op's indices. For a variable it is the current value.
 
 #include "Access.h"
 #include "Term.h"

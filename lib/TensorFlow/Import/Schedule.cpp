@@ -1,5 +1,14 @@
 // Orders the nodes of a graph, and gives TensorFlow 1 control flow its
 // structure.
+//
+// Each node gets a scope from its inputs: a Switch opens one side of a branch
+// and an Enter opens a loop, and a Merge or an Exit closes them. The connected
+// nodes of a branch, or all those of a loop, are then sorted as one step:
+//
+//   s = Switch(x, p)             Branch on p
+//   a = Neg(s:1)           =>      when true:  a
+//   b = Abs(s:0)                   when false: b
+//   y = Merge(a, b)                joins:      y = (a, b)
 
 #include "Schedule.h"
 

@@ -1,4 +1,9 @@
-// Imports the nodes that make, read and write variables and tables.
+// Imports the nodes that make, read and write variables and tables. A resource
+// becomes a symbol, and each access names it:
+//
+//   h = VarHandleOp("w")                dv.variable @w
+//   AssignAddVariableOp(h, x)     =>    dv.assign_add @w, %x
+//   y = ReadVariableOp(h)               %y = dv.read @w
 
 #include "Access.h"
 #include "Term.h"

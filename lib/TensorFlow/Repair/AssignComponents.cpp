@@ -1,15 +1,14 @@
-// --dv-recover-replicas: which component each access means.
+// --dv-recover-replicas: decides which component each access means.
 //
 // A capture other than 0 is that component. Capture 0 is the hard one, because
 // a default save traces everything outside strategy.run on it:
 //
-//   traced in            capture 0 means
-//   replica              component 0
-//   update k             component k; this is how optimizers reach their slots
-//   device k             mirror k if it is read, and else the whole variable
-//   across               the whole variable, unless the same accesses follow
-//   for
-//                        each other component, as older versions wrote them
+//   traced in    capture 0 means
+//   replica      component 0
+//   update k     component k; this is how optimizers reach their slots
+//   device k     mirror k if it is read, and else the whole variable
+//   across       the whole variable, unless the same accesses follow for each
+//                other component, as older versions wrote them
 
 #include "Recovery.h"
 #include "dv/Dialect/Evidence.h"

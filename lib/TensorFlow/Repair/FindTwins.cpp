@@ -4,6 +4,9 @@
 // different replicas are twins if they are equal but for their inputs and their
 // components. Any such tuple can become one op in a dv.run, so a poor match
 // costs only tidiness. A good one is an op whose inputs are twins as well.
+//
+//   %a0 = "Exp"(%x0) on GPU:0      twins: (%a0, %a1)
+//   %a1 = "Exp"(%x1) on GPU:1
 
 #include "Recovery.h"
 #include "dv/Dialect/Evidence.h"

@@ -1,4 +1,11 @@
-// --dv-join-partitions
+// --dv-join-partitions: makes one variable of the parts of a partitioned one.
+//
+// TensorFlow 1 splits a large variable among parameter servers. On one machine
+// that only costs a concatenation, or a partition and a stitch, in each call:
+//
+//   %a = dv.read @part_0
+//   %b = dv.read @part_1           =>    %v = dv.read @v
+//   %v = "ConcatV2"(%a, %b, 0)
 
 #include "Support.h"
 #include "dv/Core/Data.h"

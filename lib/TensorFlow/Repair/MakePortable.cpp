@@ -1,5 +1,13 @@
-// --dv-make-portable: channels-first ops. CudnnRnn.cpp has the recurrent ones,
-// and RetiredOps.cpp those of old graphs.
+// --dv-make-portable: rewrites the nodes that need a GPU or an old TensorFlow.
+// This file makes channels-first ops channels-last. CudnnRnn.cpp has the
+// recurrent ops, and RetiredOps.cpp those of old graphs.
+//
+// Each op is wrapped in transposes, and those between neighbours cancel:
+//
+//                                    %t = "Transpose"(%x, [0, 2, 3, 1])
+//   %a = "Conv2D"(%x, %w) NCHW       %a = "Conv2D"(%t, %w) NHWC
+//   %y = "Relu"(%a)             =>   %b = "Relu"(%a)
+//                                    %y = "Transpose"(%b, [0, 3, 1, 2])
 
 #include "Support.h"
 #include "dv/Dialect/Inference.h"

@@ -1,4 +1,6 @@
-// Which of a model's outputs some of its ops can affect.
+// Finds which of a model's outputs some of its ops can affect. Influence flows
+// forward through results and through the state that an affected op writes,
+// until nothing changes. A branch or a loop counts as one op.
 
 #include "dv/TensorFlow/Report/Influence.h"
 

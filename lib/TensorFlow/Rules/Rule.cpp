@@ -1,4 +1,4 @@
-// Finding rules, and reading a node's attributes.
+// Finds the rule for a kind of node, and reads a node's inputs and attributes.
 
 #include "Families/Rules.h"
 #include "dv/Dialect/Graph.h"

@@ -1,4 +1,12 @@
-// Turns a run of graph ops into one XlaCallModule node.
+// Turns a sequence of graph ops into one XlaCallModule node. The ops are copied
+// into a function, lowered to `core`, and converted to StableHLO text.
+//
+// XLA knows its arguments' shapes when it compiles, but not their values. So an
+// integer input that decides a shape is "carried": it is passed as the extents
+// of an empty tensor, and read back inside. With B for kCarryBias:
+//
+//   %y = "Reshape"(%x, %s)   =>   %c = "Fill"([0, %s[0] + B, %s[1] + B], 0)
+//                                 %y, %status = "XlaCallModule"(%x, %c)
 
 #include "Cluster.h"
 

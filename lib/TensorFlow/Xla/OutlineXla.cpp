@@ -1,4 +1,12 @@
-// --dv-outline-xla
+// --dv-outline-xla: gathers an entry's numeric nodes into XlaCallModule nodes,
+// so that XLA compiles them while TensorFlow keeps strings, tables and state.
+//
+// A block is sorted into stages that alternate between TensorFlow and XLA, so
+// that the clusters are few. Cluster.cpp converts each one:
+//
+//   %e = "Exp"(%rows)                  %i = "StringToHashBucketFast"(%s)
+//   %i = "StringToHashBucketFast"(%s)  %y, %status = "XlaCallModule"(%rows, %i)
+//   %y = "GatherV2"(%e, %i, 0)     =>  "Assert"(%status == 0)
 
 #include "Cluster.h"
 #include "dv/Core/Rewrite.h"

@@ -1,6 +1,5 @@
-// Rules for the nodes in which the `dv.peer_*` ops are spelled.
-// They are not TensorFlow's, and only StableHLO can hold what they
-// emit.
+// Rules for the nodes in which the `dv.peer_*` ops are spelled. They are not
+// TensorFlow's, and only StableHLO can hold what they emit.
 
 #include "Families/Rules.h"
 

@@ -1,4 +1,9 @@
-// The rule for Einsum: sums, transposes, and at most one product.
+// The rule for Einsum: sums, transposes, and at most one batched matmul.
+//
+// Each label of two operands is a batch axis, a row, a column, or contracted.
+// The axes of each kind are brought together and flattened:
+//
+//   "bij,bkj->bik"   =>   dot([b, i, j], transpose([b, k, j]) as [b, j, k])
 
 #include "Families/Rules.h"
 

@@ -1,4 +1,4 @@
-// Rules for matrix and vector products.
+// Rules for matmuls and the cross product.
 
 #include "Families/Rules.h"
 

@@ -1,4 +1,4 @@
-// The vocabulary that rules share.
+// The helpers that several families of rules use. Rules.h describes them.
 
 #include "Families/Rules.h"
 

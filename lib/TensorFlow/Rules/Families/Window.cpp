@@ -1,4 +1,5 @@
-// A node's sliding window.
+// Works out the layout, padding and result extents of a convolution's or a
+// pool's sliding window from its node's attributes.
 
 #include "Families/Window.h"
 
