@@ -21,9 +21,13 @@ Liveness::Liveness(ModuleOp module, function_ref<bool(VariableOp)> isSeen)
     initializers.insert(symbols.lookup(initializer.getFunction()));
   for (Operation &op : module.getOps()) {
     auto function = dyn_cast<FunctionOpInterface>(op);
-    if (function ? !hasEntries && function.isPublic()
-                 : !isa<VariableOp, TableOp, AssetOp>(op))
+    if (function) {
+      // With no entries, a client may call any public function.
+      if (!hasEntries && function.isPublic())
+        mark(&op);
+    } else if (!isa<VariableOp, TableOp, AssetOp>(op)) {
       mark(&op);
+    }
   }
   while (!pending.empty()) {
     Operation *op = pending.pop_back_val();
@@ -60,6 +64,7 @@ void Liveness::visit(Operation *op) {
 void Liveness::seed(Operation *function,
                     function_ref<bool(VariableOp)> isSeen) {
   bool atLoad = initializers.contains(function);
+  // The writer is live if its symbol is, now or later.
   auto markWith = [&](Operation *symbol, Operation *writer) {
     if (isLive(symbol))
       mark(writer);
@@ -76,7 +81,11 @@ void Liveness::seed(Operation *function,
     if (auto write = dyn_cast<AccessOpInterface>(op)) {
       auto variable =
           symbols.lookup<VariableOp>(write.getVariableAttr().getAttr());
-      return !atLoad && isSeen(variable) ? mark(op) : markWith(variable, op);
+      if (!atLoad && isSeen(variable))
+        mark(op);
+      else
+        markWith(variable, op);
+      return;
     }
     // At load, an op that takes handles is there to fill those tables.
     bool fills = false;

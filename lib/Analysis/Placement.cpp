@@ -61,11 +61,14 @@ Placement::Placement(Operation *root) {
     }
     if (onlyForwards(op))
       return;
-    if (HostReason need = findNeed(op); need != HostReason::None)
+    HostReason need = findNeed(op);
+    bool isIntegerArithmetic =
+        op->getNumOperands() != 0 &&
+        llvm::all_of(op->getOperandTypes(), isIntegral) &&
+        llvm::all_of(op->getResultTypes(), isIntegral);
+    if (need != HostReason::None)
       reasons[op] = need;
-    else if (op->getNumOperands() != 0 &&
-             llvm::all_of(op->getOperandTypes(), isIntegral) &&
-             llvm::all_of(op->getResultTypes(), isIntegral))
+    else if (isIntegerArithmetic)
       reasons[op] = HostReason::ControlArithmetic;
     else if (!isa<ReadOp>(op))
       markData(op->getResults());

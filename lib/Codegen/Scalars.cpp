@@ -17,9 +17,9 @@ Type codegen::getScalarType(Type type) {
     return IntegerType::get(
         type.getContext(),
         2 * complex.getElementType().getIntOrFloatBitWidth());
-  return type.isInteger() || isHalf(type)
-             ? IntegerType::get(type.getContext(), type.getIntOrFloatBitWidth())
-             : type;
+  if (type.isInteger() || isHalf(type))
+    return IntegerType::get(type.getContext(), type.getIntOrFloatBitWidth());
+  return type;
 }
 
 static bool isUnsigned(Type type) {

@@ -29,7 +29,7 @@ static TypedAttr matchColumnConstant(Value value) {
   return isFiniteConstant(constant) ? constant.getValue() : nullptr;
 }
 
-/// Rewrites (x·w + a) * s + b as x·(w * s) + (a * s + b).
+/// Folds the chain of constant adds, subtracts and multiplies after the op.
 static void foldScale(Operation *product, CoreBuilder &b) {
   SmallVector<std::pair<ScalarFn, TypedAttr>> steps;
   Value last = product->getResult(0);

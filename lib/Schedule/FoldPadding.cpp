@@ -28,9 +28,14 @@ static void absorbPadding(core::ConvOp conv, CoreBuilder &b) {
       !matchPattern(pad.getValue(), m_AnyZeroFloat()))
     return;
   Expr x = b.wrap(pad.getInput()), padded = b.wrap(pad);
+  bool padsOnlyPixels =
+      x.dim(0).is(padded.dim(0)) && x.dim(-1).is(padded.dim(-1));
+  if (!padsOnlyPixels)
+    return;
   // A depthwise kernel skips its padding, where a zero times infinity is NaN.
-  if (!x.dim(0).is(padded.dim(0)) || !x.dim(-1).is(padded.dim(-1)) ||
-      (conv.getGroups() != 1 && !isFiniteConstant(conv.getFilter())))
+  bool skippingMatters =
+      conv.getGroups() != 1 && !isFiniteConstant(conv.getFilter());
+  if (skippingMatters)
     return;
   for (auto [own, added] :
        llvm::zip(conv.getLowsMutable(), pad.getLows().drop_front()))
@@ -41,9 +46,12 @@ static void absorbPadding(core::ConvOp conv, CoreBuilder &b) {
 static void separatePadding(core::ConvOp conv, CoreBuilder &b) {
   Expr x = b.wrap(conv.getInput()), filter = b.wrap(conv.getFilter()),
        result = b.wrap(conv);
-  int64_t axis = x.rank() - 2, i = axis - 1;
-  std::optional<int64_t> low =
-      i < 0 ? std::nullopt : getConstantIntValue(conv.getLows()[i]);
+  // The last spatial axis, counted among all axes and among the spatial ones.
+  int64_t axis = x.rank() - 2;
+  int64_t i = axis - 1;
+  if (i < 0)
+    return;
+  std::optional<int64_t> low = getConstantIntValue(conv.getLows()[i]);
   if (!low || *low < 0 || conv.getDilations()[i] != 1 ||
       !core::mayPad(conv, axis))
     return;
@@ -57,12 +65,12 @@ static void separatePadding(core::ConvOp conv, CoreBuilder &b) {
 }
 
 static void choosePadding(Operation *op, CoreBuilder &b) {
-  constexpr int64_t kShallow = 8;
+  constexpr int64_t kFewChannels = 8;
   auto conv = dyn_cast<core::ConvOp>(op);
   if (!conv)
     return;
   ArrayRef<int64_t> input = conv.getInput().getType().getShape();
-  if (conv.getGroups() != 1 || input.back() >= kShallow)
+  if (conv.getGroups() != 1 || input.back() >= kFewChannels)
     absorbPadding(conv, b);
   else if (ShapedType::isStaticShape(input.drop_front()) &&
            conv.getFilter().getType().hasStaticShape())

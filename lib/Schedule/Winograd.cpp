@@ -42,13 +42,21 @@ struct Transforms {
       roots[0] = 1;
       double value = 1;
       for (int64_t j = 0; j < kPatch - 1; ++j) {
-        for (int64_t power = kPatch - 1; j != i && power >= 0; --power)
-          roots[power] =
-              (power > 0 ? roots[power - 1] : 0) - kPoints[j] * roots[power];
-        value *= isInfinite || j == i ? 1 : kPoints[i] - kPoints[j];
+        if (j == i)
+          continue;
+        // Multiply it by (x - kPoints[j]).
+        for (int64_t power = kPatch - 1; power >= 0; --power) {
+          double lower = power > 0 ? roots[power - 1] : 0;
+          roots[power] = lower - kPoints[j] * roots[power];
+        }
+        if (!isInfinite)
+          value *= kPoints[i] - kPoints[j];
       }
-      auto raise = [&](int64_t power, int64_t count) {
-        return isInfinite ? power == count - 1 : std::pow(kPoints[i], power);
+      // At infinity only the highest of the `count` powers remains.
+      auto raise = [&](int64_t power, int64_t count) -> double {
+        if (isInfinite)
+          return power == count - 1 ? 1 : 0;
+        return std::pow(kPoints[i], power);
       };
       filter.push_back(llvm::map_to_vector(llvm::seq(kTaps), [&](int64_t tap) {
         return raise(tap, kTaps) / value;
@@ -63,8 +71,8 @@ struct Transforms {
 
 } // namespace
 
-/// The product of a small matrix with the vectors that `getTerm` gives, whose
-/// rows are joined along `axis`.
+/// Multiplies a small constant matrix by the vector whose element i is
+/// `getTerm(i)`, and joins the results along `axis`.
 static Expr combine(const Matrix &matrix, int64_t axis,
                     function_ref<Expr(int64_t)> getTerm) {
   SmallVector<Expr> rows;
@@ -127,18 +135,19 @@ static bool isWorthwhile(core::ConvOp conv, int64_t minChannels) {
   ArrayRef<int64_t> filter = conv.getFilter().getType().getShape(),
                     result = conv.getType().getShape();
   auto isOne = [](int64_t value) { return value == 1; };
-  return conv.getType().getElementType().isF32() && filter.size() == 4 &&
-         filter[0] == kTaps && filter[1] == kTaps &&
-         std::min(filter[2], filter[3]) >= minChannels &&
-         std::min(result[1], result[2]) >= kMinExtent &&
-         conv.getGroups() == 1 && llvm::all_of(conv.getStrides(), isOne) &&
-         llvm::all_of(conv.getDilations(), isOne) &&
-         ShapedType::isStaticShape(
-             conv.getInput().getType().getShape().drop_front()) &&
-         llvm::all_of(
-             conv.getLows(),
-             [](Value low) { return getConstantIntValue(low) >= 0; }) &&
-         isFiniteConstant(conv.getFilter());
+  auto isKnownPadding = [](Value low) { return getConstantIntValue(low) >= 0; };
+  bool is3x3 = filter.size() == 4 && filter[0] == kTaps && filter[1] == kTaps;
+  if (!is3x3 || !conv.getType().getElementType().isF32())
+    return false;
+  bool isLarge = std::min(filter[2], filter[3]) >= minChannels &&
+                 std::min(result[1], result[2]) >= kMinExtent;
+  bool isDense = conv.getGroups() == 1 &&
+                 llvm::all_of(conv.getStrides(), isOne) &&
+                 llvm::all_of(conv.getDilations(), isOne);
+  bool isStatic = ShapedType::isStaticShape(
+                      conv.getInput().getType().getShape().drop_front()) &&
+                  llvm::all_of(conv.getLows(), isKnownPadding);
+  return isLarge && isDense && isStatic && isFiniteConstant(conv.getFilter());
 }
 
 static void rewrite(core::ConvOp conv, CoreBuilder &b) {

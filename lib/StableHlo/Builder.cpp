@@ -64,7 +64,9 @@ Extent hlo::Builder::apply(ExtentFn fn, Extent a, Extent b) {
     return extent(rt::applyExtentFn(static_cast<rt::ExtentFn>(fn), (*known)[0],
                                     (*known)[1]));
   bool adds = fn == ExtentFn::Add || fn == ExtentFn::Sub;
-  if ((adds || fn == ExtentFn::Mul) && isConstantIntValue(b, adds ? 0 : 1))
+  if (adds && isConstantIntValue(b, 0))
+    return a;
+  if (fn == ExtentFn::Mul && isConstantIntValue(b, 1))
     return a;
   Value x = toScalar(a), y = toScalar(b);
   auto number = [&](int64_t value) { return toScalar(extent(value)); };
@@ -79,6 +81,7 @@ Extent hlo::Builder::apply(ExtentFn fn, Extent a, Extent b) {
   case ExtentFn::Lt: return flag(compare("LT", x, y));
   case ExtentFn::FloorDiv: break;
   }
+  // StableHLO divides toward zero. A zero divisor gives zero.
   Value isZero = compare("EQ", y, number(0)),
         divisor = select(isZero, number(1), y);
   Value roundsUp = compare(
@@ -91,13 +94,15 @@ Extent hlo::Builder::apply(ExtentFn fn, Extent a, Extent b) {
 
 Shape hlo::Builder::getShape(Value x) {
   Shape shape;
-  for (auto [axis, size] : llvm::enumerate(hlo::getType(x).getShape()))
-    shape.push_back(
-        ShapedType::isStatic(size)
-            ? extent(size)
-            : convert(emit("get_dimension_size", makeType({}, getI32Type()), x,
-                           named("dimension", static_cast<int64_t>(axis))),
-                      getI64Type()));
+  for (auto [axis, size] : llvm::enumerate(hlo::getType(x).getShape())) {
+    if (ShapedType::isStatic(size)) {
+      shape.push_back(extent(size));
+      continue;
+    }
+    Value dynamic = emit("get_dimension_size", makeType({}, getI32Type()), x,
+                         named("dimension", static_cast<int64_t>(axis)));
+    shape.push_back(convert(dynamic, getI64Type()));
+  }
   return shape;
 }
 

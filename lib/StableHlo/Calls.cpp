@@ -33,9 +33,9 @@ bool hlo::needsHost(plan::CallOp call) {
   auto growth = call.getOptions().getAs<IntegerAttr>("growth");
   auto resizes =
       call.getOptions().getAs<BoolAttr>("resize_if_index_out_of_bounds");
-  if ((growth &&
-       growth.getInt() == llvm::to_underlying(rt::Variant::Growth::All)) ||
-      (resizes && resizes.getValue()))
+  bool grows = growth &&
+               growth.getInt() == llvm::to_underlying(rt::Variant::Growth::All);
+  if (grows || (resizes && resizes.getValue()))
     return true;
   return !isCollective(call) && !isUnseeded(call) &&
          !llvm::is_contained<StringRef>(
@@ -84,12 +84,16 @@ Value Converter::convertListCall(plan::CallOp call) {
     return b.convert(b.toScalar(length), getElement(call.getResult(0)));
   if (name == "TensorListSetItem" ||
       name == "TensorListScatterIntoExistingList") {
-    bool isOne = name == "TensorListSetItem";
-    Value at = input(isOne ? 1 : 2), items = input(isOne ? 2 : 1);
-    if (isHostOnly(call.getOperand(isOne ? 2 : 1).getType()))
+    bool isOneItem = name == "TensorListSetItem";
+    unsigned indexOperand = isOneItem ? 1 : 2;
+    unsigned itemsOperand = isOneItem ? 2 : 1;
+    Value at = input(indexOperand), items = input(itemsOperand);
+    if (isHostOnly(call.getOperand(itemsOperand).getType()))
       rt::fail("StableHLO has no lists of lists");
-    list = giveItems(list, Shape(llvm::drop_begin(b.getShape(items), !isOne)),
-                     getElement(items));
+    Shape itemShape = b.getShape(items);
+    if (!isOneItem)
+      itemShape.erase(itemShape.begin());
+    list = giveItems(list, itemShape, getElement(items));
     checkIndices(at, length);
     // The consumer then refuses an item of another size.
     Shape shape = b.getShape(at);
@@ -156,9 +160,10 @@ Values Converter::convertCall(plan::CallOp call) {
     });
   if (isUnseeded(call))
     return {convertRandom(call)};
+  if (isCollective(call))
+    return {convertCollective(call)};
   if (call.getBuiltin() != "Assert")
-    return {isCollective(call) ? convertCollective(call)
-                               : convertListCall(call)};
+    return {convertListCall(call)};
   check([&] { return get(call.getOperand(0)); }, "assertion failed");
   return {};
 }

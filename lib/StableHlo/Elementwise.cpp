@@ -17,12 +17,14 @@ Value hlo::Builder::binary(StringRef name, Value a, Value b) {
 
 Value hlo::Builder::compare(StringRef direction, Value a, Value b) {
   a = fit(a, b);
-  // It is optional, but without it TensorFlow folds integers as unsigned.
+  // `compare_type` is optional, but without it TensorFlow folds integers as
+  // unsigned.
   Type element = getElement(a);
-  StringRef kind = !element.isInteger() ? "FLOAT"
-                   : element.isUnsignedInteger() || element.isInteger(1)
-                       ? "UNSIGNED"
-                       : "SIGNED";
+  StringRef kind = "FLOAT";
+  if (element.isUnsignedInteger() || element.isInteger(1))
+    kind = "UNSIGNED";
+  else if (element.isInteger())
+    kind = "SIGNED";
   return emit(
       "compare", hlo::getType(a).clone(getI1Type()), {a, fit(b, a)},
       {spelled("comparison_direction", "comparison_direction " + direction),
@@ -85,7 +87,8 @@ Value hlo::Builder::map(core::ScalarFn fn, ValueRange operands, Type element) {
     return compare(stringifyEnum(fn).upper(), a, b);
   if (fn == Select)
     return select(a, operands[1], b);
-  // XLA would turn a product with such a mask into a select.
+  // XLA would turn a multiplication by such a mask into a select, and so lose
+  // the NaN of 0 * NaN. The floor hides that it is a mask.
   if (fn == Cast && guardsNaN && part.isInteger(1) && isa<FloatType>(element))
     return map(Floor, convert(a, element), element);
   if (fn == Cast || (fn == Abs && element.isUnsignedInteger()))

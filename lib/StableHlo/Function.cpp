@@ -68,7 +68,10 @@ void Converter::addState(func::FuncOp function) {
       if (variable.getInitial())
         result.tensors.emplace(name, toTensor(variable.getInitialAttr()));
     }
-    (writes ? written : unwritten)[variable.getSymNameAttr()] = value;
+    if (writes)
+      written[variable.getSymNameAttr()] = value;
+    else
+      unwritten[variable.getSymNameAttr()] = value;
   }
 }
 
@@ -148,10 +151,11 @@ void Converter::convertOp(Operation *op) {
     Value &state = written[assign.getVariableAttr().getAttr()];
     Value value = b.conform(get(assign->getOperand(0)), state.getType());
     // A value computed from a bad index must not become state.
-    state = status
-                ? b.select(b.compare("EQ", status, b.scalar(b.getI32Type(), 0)),
-                           value, state)
-                : value;
+    if (status) {
+      Value passed = b.compare("EQ", status, b.scalar(b.getI32Type(), 0));
+      value = b.select(passed, value, state);
+    }
+    state = value;
   } else if (isa<core::TensorOpInterface>(op)) {
     results = {convertTensorOp(op)};
   } else {
@@ -173,11 +177,13 @@ Value Converter::convertConstant(ConstantOp op) {
   if (argument)
     return argument;
   auto node = op.getLoc()->findInstanceOf<NameLoc>();
-  std::string stem = node ? node.getName().str() : "weight", name = stem;
-  for (int i = 1; !result.tensors.emplace(name, toTensor(op.getValue())).second;
-       ++i)
+  std::string stem = node ? node.getName().str() : "weight";
+  std::string name = stem;
+  for (int i = 1; result.tensors.contains(name); ++i)
     name = rt::join(stem, "_", i);
-  return argument = addArgument(op.getType(), "weight", name);
+  result.tensors.emplace(name, toTensor(op.getValue()));
+  argument = addArgument(op.getType(), "weight", name);
+  return argument;
 }
 
 Values Converter::appendState(Values carried) const {
@@ -221,9 +227,10 @@ Values Converter::convertIf(scf::IfOp op) {
 }
 
 // StableHLO's condition can only give a flag. So the first region runs once
-// before the loop and again at the end of each turn, and the flag is carried.
+// before the loop and again at the end of each iteration, and the flag is
+// carried.
 Values Converter::convertWhile(scf::WhileOp op) {
-  auto turn = [&](ValueRange carried) {
+  auto iterate = [&](ValueRange carried) {
     return convertBlock(*op.getBeforeBody(),
                         convertBlock(*op.getAfterBody(), carried.drop_front()));
   };
@@ -231,9 +238,9 @@ Values Converter::convertWhile(scf::WhileOp op) {
       *op.getBeforeBody(),
       llvm::map_to_vector(op.getInits(), [&](Value x) { return get(x); }));
   if (llvm::any_of(first, [&](Value x) { return isEmptyList(x); })) {
-    // A turn whose results are never used shows the shapes of the lists' items.
+    // A trial iteration, whose results go unused, shows the items' shapes.
     Values state = appendState({});
-    for (auto [list, filled] : llvm::zip(first, turn(first)))
+    for (auto [list, filled] : llvm::zip(first, iterate(first)))
       if (isEmptyList(list) && !isEmptyList(filled))
         list = giveItems(list, Shape(llvm::drop_begin(b.getShape(filled))),
                          getElement(filled));
@@ -245,15 +252,16 @@ Values Converter::convertWhile(scf::WhileOp op) {
         emptyLists.insert(value);
     return takeState(carried);
   };
-  auto goesOn = [&](ValueRange carried) {
-    return status ? b.binary("and", carried[0],
-                             b.compare("EQ", carried.back(),
-                                       b.scalar(b.getI32Type(), 0)))
-                  : carried[0];
+  // A failed check also ends the loop.
+  auto goesOn = [&](ValueRange carried) -> Value {
+    if (!status)
+      return carried[0];
+    Value passed = b.compare("EQ", carried.back(), b.scalar(b.getI32Type(), 0));
+    return b.binary("and", carried[0], passed);
   };
   Values last =
       restore(b.loop(appendState(first), goesOn, [&](ValueRange carried) {
-        return appendState(turn(restore(carried)));
+        return appendState(iterate(restore(carried)));
       }));
   return Values(llvm::drop_begin(last));
 }

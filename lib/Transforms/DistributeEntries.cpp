@@ -33,17 +33,17 @@ static LogicalResult checkDistributable(func::FuncOp function,
     return emitError(function.getLoc(),
                      "cannot tell which tensors are batches, since one has no "
                      "known rank; give each input a shape with --input-shape");
-  return failure(
-      function
-          .walk([&](AccessOpInterface access) -> WalkResult {
-            if (!hasEvidence(access) &&
-                !symbols.lookup(getResourceName(access))->hasAttr(kScratchAttr))
-              return WalkResult::advance();
-            return emitError(function.getLoc(),
-                             "this entry was saved with its own "
-                             "replicas; leave --replicas out");
-          })
-          .wasInterrupted());
+  WalkResult result =
+      function.walk([&](AccessOpInterface access) -> WalkResult {
+        bool isScratch =
+            symbols.lookup(getResourceName(access))->hasAttr(kScratchAttr);
+        if (!hasEvidence(access) && !isScratch)
+          return WalkResult::advance();
+        return emitError(
+            function.getLoc(),
+            "this entry was saved with its own replicas; leave --replicas out");
+      });
+  return failure(result.wasInterrupted());
 }
 
 static void distribute(func::FuncOp function) {

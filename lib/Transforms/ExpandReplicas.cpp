@@ -64,8 +64,9 @@ public:
     for (auto [variable, scope] : findDistributed(module)) {
       unsigned count = countReplicas(scope, requested);
       // Mirrors that nothing writes, such as weights, need only one copy.
-      if (count == 1 || (!variable.isOnRead() &&
-                         !written.contains(variable.getSymNameAttr())))
+      bool isReadOnlyMirror =
+          !variable.isOnRead() && !written.contains(variable.getSymNameAttr());
+      if (count == 1 || isReadOnlyMirror)
         continue;
       if (failed(split(variable, scope, count)))
         return failure();

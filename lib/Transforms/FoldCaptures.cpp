@@ -54,12 +54,15 @@ static bool freezeVariables(ModuleOp module) {
   DenseSet<StringAttr> state;
   SmallVector<ReadOp> reads;
   module.walk([&](Operation *op) {
+    StringAttr name = getResourceName(op);
+    if (!name)
+      return;
     // In a context or a saved replica, a read need not give the stored value.
-    if (StringAttr name = getResourceName(op);
-        name && (mayWrite(op) || hasEvidence(op) ||
-                 getEnclosingContext(op) != Context::Plain))
+    bool isPlain =
+        !hasEvidence(op) && getEnclosingContext(op) == Context::Plain;
+    if (mayWrite(op) || !isPlain)
       state.insert(name);
-    else if (name)
+    else
       reads.push_back(cast<ReadOp>(op));
   });
   SymbolTable symbols(module);

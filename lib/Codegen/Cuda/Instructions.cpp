@@ -14,9 +14,14 @@ static Value *roundToFloat(IRBuilder<> &b, Value *exact, StringRef mode) {
   };
   Value *back = b.CreateFPExt(nearest, b.getDoubleTy());
   Value *grew = b.CreateFCmpOGT(magnitude(back), magnitude(exact));
-  Value *wrong = mode == "rz"   ? grew
-                 : mode == "rm" ? b.CreateFCmpOGT(back, exact)
-                                : b.CreateFCmpOLT(back, exact);
+  // Whether rounding to nearest went against the mode's direction.
+  Value *wrong = nullptr;
+  if (mode == "rz")
+    wrong = grew;
+  else if (mode == "rm")
+    wrong = b.CreateFCmpOGT(back, exact);
+  else
+    wrong = b.CreateFCmpOLT(back, exact);
   Value *neighbour =
       b.CreateAdd(b.CreateBitCast(nearest, b.getInt32Ty()),
                   b.CreateSelect(grew, b.getInt32(-1), b.getInt32(1)));

@@ -3,10 +3,10 @@
 // libdevice has been inlined by now, so NVIDIA's own exp and tanh are what run.
 // A thread becomes a coroutine, which suspends wherever it meets other threads:
 //
-//   load or store of device memory   =>   the driver checks and maps the
-//   address tid.x, ctaid.x and the like      =>   a field of
-//   rt::SimulatedThread barrier, shuffle, ballot         =>   llvm.coro.suspend
-//   other NVVM intrinsics            =>   plain LLVM, from Instructions.cpp
+//   an access to device memory    =>   the driver checks and maps the address
+//   tid.x, ctaid.x and the like   =>   a field of rt::SimulatedThread
+//   barrier, shuffle, ballot      =>   llvm.coro.suspend
+//   other NVVM intrinsics         =>   plain LLVM, from Instructions.cpp
 
 #include "Cuda/Simulation.h"
 
@@ -58,10 +58,11 @@ private:
     b.SetInsertPoint(&instruction);
     if (auto *load = dyn_cast<LoadInst>(&instruction))
       check(load->getOperandUse(LoadInst::getPointerOperandIndex()),
-            load->getType(), load->getAlign(), false);
+            load->getType(), load->getAlign(), /*isWrite=*/false);
     else if (auto *store = dyn_cast<StoreInst>(&instruction))
       check(store->getOperandUse(StoreInst::getPointerOperandIndex()),
-            store->getValueOperand()->getType(), store->getAlign(), true);
+            store->getValueOperand()->getType(), store->getAlign(),
+            /*isWrite=*/true);
     else if (auto *call = dyn_cast<CallInst>(&instruction))
       return visitCall(*call);
     else if (instruction.mayReadOrWriteMemory())
@@ -107,7 +108,7 @@ private:
         offsetof(Thread, access),
         {b.CreatePtrToInt(pointer, b.getInt64Ty()), b.getInt64(bytes),
          b.getInt64(std::min(bit_floor(bytes), alignment.value())),
-         b.getInt32(isWrite)}));
+         b.getInt32(isWrite ? 1 : 0)}));
   }
 
   /// Makes a kernel a coroutine, whose every way out returns its frame.
@@ -173,7 +174,7 @@ private:
     return nullptr;
   }
 
-  /// LLVM makes these from a run of loads with a gap.
+  /// LLVM makes these from neighbouring loads with a gap between them.
   Error splitMaskedLoad(CallInst &call) {
     auto *type = cast<FixedVectorType>(call.getType());
     auto *mask = dyn_cast<Constant>(call.getArgOperand(1));
@@ -197,20 +198,28 @@ private:
     return Error::success();
   }
 
+  /// A call that is not NVIDIA's runs on the CPU as it is, unless it would
+  /// reach device memory unchecked.
+  Error visitPortableCall(CallInst &call, StringRef name) {
+    if (call.getIntrinsicID() == Intrinsic::masked_load)
+      return splitMaskedLoad(call);
+    bool takesDevicePointer = any_of(call.args(), [](Value *x) {
+      return x->getType()->isPointerTy() && !isLocal(x);
+    });
+    if (isa<IntrinsicInst>(call) && call.mayReadOrWriteMemory() &&
+        takesDevicePointer)
+      return unknown(name);
+    return Error::success();
+  }
+
   Error visitCall(CallInst &call) {
     StringRef name;
     if (auto *assembly = dyn_cast<InlineAsm>(call.getCalledOperand())) {
       name = assembly->getAsmString().trim();
-    } else if (name = call.getCalledOperand()->getName();
-               !name.consume_front("llvm.nvvm.")) {
-      if (call.getIntrinsicID() == Intrinsic::masked_load)
-        return splitMaskedLoad(call);
-      bool isUnchecked = isa<IntrinsicInst>(call) &&
-                         call.mayReadOrWriteMemory() &&
-                         any_of(call.args(), [](Value *x) {
-                           return x->getType()->isPointerTy() && !isLocal(x);
-                         });
-      return isUnchecked ? unknown(name) : Error::success();
+    } else {
+      name = call.getCalledOperand()->getName();
+      if (!name.consume_front("llvm.nvvm."))
+        return visitPortableCall(call, name);
     }
     auto field = StringSwitch<std::optional<size_t>>(name)
                      .Case("read.ptx.sreg.tid.x", offsetof(Thread, threadId))

@@ -9,6 +9,9 @@
 using namespace mlir;
 using namespace dv;
 
+/// Each word is `[name:][&][count*]type`, or `[name:][&]*types` for a list of
+/// several types. `&` marks a reference, and a type is a number or an
+/// attribute.
 static SmallVector<ArgumentSpec, 0> parseArguments(StringRef text) {
   SmallVector<StringRef> words;
   text.split(words, ' ', -1, /*KeepEmpty=*/false);
@@ -131,8 +134,10 @@ static LogicalResult verifyCount(graph::NodeOp node, StringRef noun,
       ++open[size];
   }
   int64_t step = open.size() == 1 ? open.begin()->second : 1;
-  if (open.empty() ? count == known
-                   : count >= known && (count - known) % step == 0)
+  bool fitsExactly = count == known;
+  bool fitsWithLists =
+      !open.empty() && count > known && (count - known) % step == 0;
+  if (fitsExactly || fitsWithLists)
     return success();
   InFlightDiagnostic error = node.emitOpError() << node.getKind() << " has ";
   if (open.empty())

@@ -93,12 +93,11 @@ static rt::Tensor getInitialValue(VariableOp variable,
                                   const Contents &contents) {
   if (variable.getInitial())
     return toTensor(variable.getInitialAttr());
-  if (!variable->hasAttr(kScratchAttr) &&
-      llvm::none_of(contents.initializers,
-                    [&](const WrittenFunction &function) {
-                      return llvm::is_contained(function.captures,
-                                                variable.getSymNameAttr());
-                    }))
+  bool hasInitializer =
+      llvm::any_of(contents.initializers, [&](const WrittenFunction &function) {
+        return llvm::is_contained(function.captures, variable.getSymNameAttr());
+      });
+  if (!hasInitializer && !variable->hasAttr(kScratchAttr))
     rt::fail("the variable '", variable.getName().str(),
              "' has no value in the checkpoint and no initializer");
   TensorType declared = variable.getType();

@@ -127,10 +127,14 @@ static bool canAnswer(const Contents &contents,
   size_t given = 0;
   for (const Port &port : entry->inputs) {
     auto input = call.inputs().find(port.name);
-    bool isGiven = input != call.inputs().end();
-    if (isGiven ? !fits(input->second, port.type) : !port.defaultValue)
+    if (input == call.inputs().end()) {
+      if (!port.defaultValue)
+        return false;
+      continue;
+    }
+    if (!fits(input->second, port.type))
       return false;
-    given += isGiven;
+    ++given;
   }
   return given == call.inputs().size();
 }
@@ -181,13 +185,15 @@ static llvm::Error refitWarmup(Location loc, const Contents &contents,
         record.log_type_case() != format::PredictionLog::LOG_TYPE_NOT_SET;
     bool isTrimmed = trim(contents, record);
     std::vector<format::PredictRequest> calls = format::listCalls(record);
-    if (isKnown &&
-        (calls.empty() || !llvm::all_of(calls, [&](const auto &call) {
-           return canAnswer(contents, call);
-         })))
+    bool isAnswerable =
+        !calls.empty() && llvm::all_of(calls, [&](const auto &call) {
+          return canAnswer(contents, call);
+        });
+    if (isKnown && !isAnswerable)
       continue;
     kept.push_back(record);
-    rewritten += isTrimmed;
+    if (isTrimmed)
+      ++rewritten;
   }
   size_t dropped = records->size() - kept.size();
   if (rewritten + dropped == 0)

@@ -256,8 +256,8 @@ private:
       llvm::append_range(inputs, getTensors(operands.drop_front()));
       inputs.push_back(getTensor(operands[0]));
     }
-    Attribute type = TypeAttr::get(
-        (operands.empty() ? access->getResult(0) : operands[0]).getType());
+    Value value = operands.empty() ? access->getResult(0) : operands[0];
+    Attribute type = TypeAttr::get(value.getType());
     if (auto slice = dyn_cast<AssignSliceOp>(*access)) {
       format::Node &node =
           addNode(access, "ResourceStridedSliceAssign", inputs, {});
@@ -394,8 +394,9 @@ std::string Library::addOutlined(FlatSymbolRefAttr symbol) {
              "does not use itself");
   FunctionWriter writer(*this, function.getName(), function.getArguments(), {});
   writer.writeBody(function.front());
-  return outlined[symbol] =
-             writer.finish(function.front().back().getOperands());
+  std::string name = writer.finish(function.front().back().getOperands());
+  outlined[symbol] = name;
+  return name;
 }
 
 Type Library::getCaptureType(StringAttr name) const {

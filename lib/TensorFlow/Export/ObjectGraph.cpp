@@ -101,8 +101,8 @@ public:
     for (const Table &table : contents.tables)
       addTable(table);
     for (int position = 0; auto [asset, file] : contents.assets) {
-      int id = ids[asset.getSymNameAttr()] =
-          addChild(kRoot, "asset_" + std::to_string(position));
+      int id = addChild(kRoot, "asset_" + std::to_string(position));
+      ids[asset.getSymNameAttr()] = id;
       graph.mutable_nodes(id)->mutable_asset()->set_asset_file_def_index(
           position++);
     }
@@ -156,8 +156,8 @@ private:
   }
 
   void addVariable(VariableOp variable, size_t position) {
-    int id = ids[variable.getSymNameAttr()] =
-        addChild(kRoot, getVariableName(position));
+    int id = addChild(kRoot, getVariableName(position));
+    ids[variable.getSymNameAttr()] = id;
     format::Object::Variable &saved =
         *graph.mutable_nodes(id)->mutable_variable();
     saved.set_name(Names().take(variable.getName()));
@@ -189,7 +189,8 @@ private:
     describeTable(table, node,
                   [&](TypedAttr key) { return creator.addConstant(key); });
     creator.addResult(node.name() + ":table_handle:0", format::DT_RESOURCE);
-    int id = ids[table.op.getSymNameAttr()] = addResource(table.name, creator);
+    int id = addResource(table.name, creator);
+    ids[table.op.getSymNameAttr()] = id;
     if (!table.keys)
       return;
     auto &value = *stored.mutable_nodes(id)->add_attributes();
@@ -294,7 +295,7 @@ private:
     for (const Port &input : inputs)
       object.add_argument_keywords(input.name);
     // As in TensorFlow, a lone input need not be named.
-    object.set_allowed_positional_arguments(inputs.size() == 1);
+    object.set_allowed_positional_arguments(inputs.size() == 1 ? 1 : 0);
 
     format::ObjectGraph::Binding &binding =
         (*graph.mutable_concrete_functions())[function.name];

@@ -55,6 +55,7 @@ format::Tensor dv::encodeTensor(const rt::Tensor &tensor) {
 static std::optional<format::Tensor> encodeSplat(const rt::Tensor &tensor) {
   StringRef bytes(tensor.getBytes(), tensor.getByteSize());
   size_t width = rt::getWidth(tensor.getDType());
+  // All elements are equal if the bytes equal themselves shifted by one.
   if (bytes.size() <= width ||
       bytes.drop_front(width) != bytes.drop_back(width))
     return std::nullopt;

@@ -35,7 +35,8 @@ dv::writeSafetensors(const std::map<std::string, rt::Tensor> &tensors,
       return llvm::createStringError(
           "a safetensors file cannot hold '" + name + "', which is " +
           llvm::Twine(rt::getName(tensor.getDType())));
-    size_t start = std::exchange(offset, offset + tensor.getByteSize());
+    size_t start = offset;
+    offset += tensor.getByteSize();
     entries[name] = llvm::json::Object{{"dtype", type},
                                        {"shape", tensor.getShape()},
                                        {"data_offsets", {start, offset}}};

@@ -96,7 +96,8 @@ private:
     (*node.mutable_attr())["dtype"].set_type(format::DT_STRING);
     format::Tensor &tensor = *(*node.mutable_attr())["value"].mutable_tensor();
     tensor.set_dtype(format::DT_STRING);
-    if (format::Shape *shape = tensor.mutable_tensor_shape(); !scalar)
+    format::Shape *shape = tensor.mutable_tensor_shape();
+    if (!scalar)
       shape->add_dim()->set_size(std::ssize(strings));
     for (const std::string &text : strings)
       tensor.add_string_val(text);
@@ -162,9 +163,10 @@ private:
                              ArrayRef<std::string> taken) {
     auto [wanted, number] = findOldTensor(port, entry.key + "_" + port.name);
     auto &[name, first] = placeholders[port.tensor];
-    if (first && !port.tensor.empty() && first->type == port.type &&
-        first->defaultValue == port.defaultValue &&
-        !llvm::is_contained(taken, name))
+    bool isSameInput = first && !port.tensor.empty() &&
+                       first->type == port.type &&
+                       first->defaultValue == port.defaultValue;
+    if (isSameInput && !llvm::is_contained(taken, name))
       return name;
     format::Node &node = addNode(wanted, "");
     describeInput(port, node, [&](TypedAttr value) {

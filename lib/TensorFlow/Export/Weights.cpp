@@ -74,7 +74,8 @@ Weights exporter::placeWeights(SymbolTable &symbols, bool inlinesAll) {
     if (isInGraph)
       weights.shared.insert(home);
   }
-  if (size_t kept = weights.homes.size() - weights.shared.size())
+  size_t kept = weights.homes.size() - weights.shared.size();
+  if (kept > 0)
     emitRemark(UnknownLoc::get(symbols.getOp()->getContext()))
         << "kept " << kept << " large weights in the checkpoint, read-only, "
         << "where TensorFlow loads them far faster; --inline-weights puts them "

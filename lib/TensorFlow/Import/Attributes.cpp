@@ -77,9 +77,9 @@ rt::Tensor dv::decodeTensor(const format::Tensor &proto) {
   if (!proto.tensor_content().empty())
     return view(dtype, shape, proto.tensor_content());
   // One value can claim any shape. This is the most that TensorFlow writes.
-  if (rt::countElements(shape) *
-          (dtype == DType::String ? sizeof(std::string) : rt::getWidth(dtype)) >
-      INT32_MAX)
+  size_t width =
+      dtype == DType::String ? sizeof(std::string) : rt::getWidth(dtype);
+  if (rt::countElements(shape) * width > INT32_MAX)
     rt::fail("a constant of shape ", rt::toString(shape), " would pass 2 GB");
   rt::Tensor tensor = rt::Tensor::zeros(dtype, shape);
   switch (dtype) {
@@ -173,12 +173,18 @@ static Attribute importList(Location loc, const format::Attr::List &list,
         b.getContext(), static_cast<format::DataType>(dtype))));
   for (const format::Shape &shape : list.shape())
     items.push_back(importShape(b.getContext(), shape));
-  for (const format::Tensor &tensor : list.tensor())
-    if (!items.emplace_back(importer::importTensor(loc, tensor)))
+  for (const format::Tensor &tensor : list.tensor()) {
+    Attribute item = importer::importTensor(loc, tensor);
+    if (!item)
       return nullptr;
-  for (const format::FunctionRef &callee : list.func())
-    if (!items.emplace_back(importCallee(loc, callee, importFunction)))
+    items.push_back(item);
+  }
+  for (const format::FunctionRef &callee : list.func()) {
+    Attribute item = importCallee(loc, callee, importFunction);
+    if (!item)
       return nullptr;
+    items.push_back(item);
+  }
   return b.getArrayAttr(items);
 }
 

@@ -42,7 +42,9 @@ int64_t Model::countInlined(StringRef name, int depth) {
         count += countInlined(branch.name(), depth + 1);
     }
   }
-  return inlinedCounts[name] = std::min(count, kMaxNodes + 1);
+  count = std::min(count, kMaxNodes + 1);
+  inlinedCounts[name] = count;
+  return count;
 }
 
 /// "x" and "x:0" are one tensor.
@@ -102,8 +104,10 @@ static std::optional<size_t> findOutput(const Model &model,
       return start + index;
     if (!spec.listAttr.empty())
       start += getAttr(node, spec.listAttr).list().type_size();
+    else if (!spec.countAttr.empty())
+      start += getAttr(node, spec.countAttr).i();
     else
-      start += spec.countAttr.empty() ? 1 : getAttr(node, spec.countAttr).i();
+      ++start;
   }
   return std::nullopt;
 }
@@ -180,52 +184,63 @@ LogicalResult Body::importNode(int position) {
 
   auto data = llvm::make_filter_range(
       node.input(), [](StringRef edge) { return !edge.starts_with("^"); });
+  auto resolveInputs = [&](unsigned replica, Values &values) {
+    for (const std::string &edge : data) {
+      Value value = resolve(edge, replica, site.loc);
+      if (!value)
+        return failure();
+      values.push_back(value);
+    }
+    return success();
+  };
   SmallVector<Values, 1> &results = imported[position].results;
   // A loop imports some nodes twice.
   results.clear();
   // The region that its users are in has already chosen the side.
   if (getFlowKind(node) == "Switch") {
-    results.emplace_back(2, resolve(node.input(0), 0, site.loc));
-    return success(results[0][0] != nullptr);
+    Value input = resolve(node.input(0), 0, site.loc);
+    results.push_back({input, input});
+    return success(input != nullptr);
   }
   // A TPU cluster is stored once and unrolled here; these two ops are its
   // edges.
   if (node.op() == "TPUReplicatedInput") {
-    for (const std::string &edge : data)
-      if (!results.emplace_back().emplace_back(resolve(edge, 0, site.loc)))
-        return failure();
+    Values inputs;
+    if (failed(resolveInputs(0, inputs)))
+      return failure();
+    for (Value input : inputs)
+      results.push_back({input});
     return success();
   }
   if (node.op() == "TPUReplicatedOutput") {
-    results.emplace_back();
-    for (int64_t replica = 0;
-         replica <
-         std::min<int64_t>(getAttr(node, "num_replicas").i(), kMaxReplicas);
-         ++replica)
-      for (const std::string &edge : data)
-        if (!results[0].emplace_back(resolve(edge, replica, site.loc)))
-          return failure();
+    int64_t count =
+        std::min<int64_t>(getAttr(node, "num_replicas").i(), kMaxReplicas);
+    Values outputs;
+    for (int64_t replica = 0; replica < count; ++replica)
+      if (failed(resolveInputs(replica, outputs)))
+        return failure();
+    results.push_back(outputs);
     return success();
   }
 
   FailureOr<unsigned> replicas = countReplicas(node);
-  for (unsigned replica = 0; succeeded(replicas) && replica < *replicas;
-       ++replica) {
+  if (failed(replicas))
+    return failure();
+  for (unsigned replica = 0; replica < *replicas; ++replica) {
     if (*replicas > 1)
       site.place.replica =
           CaptureAttr::get(builder.getContext(), replica, *replicas);
     if (clusters.contains(getAttr(node, "_tpu_replicate").s()))
       site.place.device = "/device:TPU:" + std::to_string(replica);
     site.operands.clear();
-    for (const std::string &edge : data)
-      if (!site.operands.emplace_back(resolve(edge, replica, site.loc)))
-        return failure();
+    if (failed(resolveInputs(replica, site.operands)))
+      return failure();
     FailureOr<Values> values = importOp(model, builder, site);
     if (failed(values))
       return failure();
     results.push_back(std::move(*values));
   }
-  return success(succeeded(replicas));
+  return success();
 }
 
 Value Body::evaluate(StringRef tensor) {
@@ -271,9 +286,10 @@ LogicalResult Body::importBranch(const Step &step) {
   OpBuilder::InsertionGuard guard(builder);
   for (size_t side : {0, 1}) {
     builder.setInsertionPointToEnd(&op->getRegion(side).front());
-    FailureOr<Values> results = failure();
-    if (failed(importSteps(step.blocks[side])) ||
-        failed(results = gatherJoins(step, side)))
+    if (failed(importSteps(step.blocks[side])))
+      return failure();
+    FailureOr<Values> results = gatherJoins(step, side);
+    if (failed(results))
       return failure();
     scf::YieldOp::create(builder, loc, *results);
   }
@@ -292,9 +308,9 @@ LogicalResult Body::importLoop(const Step &step) {
   bindJoins(
       step,
       builder.createBlock(&op.getBefore(), {}, types, locs)->getArguments());
-  Value condition = succeeded(importSteps(step.blocks[0]))
-                        ? evaluate(step.condition)
-                        : nullptr;
+  if (failed(importSteps(step.blocks[0])))
+    return failure();
+  Value condition = evaluate(step.condition);
   if (!condition)
     return failure();
   scf::ConditionOp::create(
@@ -304,10 +320,12 @@ LogicalResult Body::importLoop(const Step &step) {
   bindJoins(
       step,
       builder.createBlock(&op.getAfter(), {}, types, locs)->getArguments());
-  if (failed(importSteps(step.blocks[1])) ||
-      failed(values = gatherJoins(step, 1)))
+  if (failed(importSteps(step.blocks[1])))
     return failure();
-  scf::YieldOp::create(builder, loc, *values);
+  FailureOr<Values> next = gatherJoins(step, 1);
+  if (failed(next))
+    return failure();
+  scf::YieldOp::create(builder, loc, *next);
   builder.setInsertionPointAfter(op);
   bindJoins(step, op.getResults());
   return importSteps(step.blocks[2]);
@@ -320,11 +338,18 @@ LogicalResult Body::importSteps(ArrayRef<Step> steps) {
     if (++depth > kMaxNesting)
       return emitError(op->getLoc())
              << "loops and branches nest over " << kMaxNesting << " deep";
-  return success(llvm::all_of(steps, [&](const Step &step) {
-    return succeeded(step.kind == Step::Kind::Node     ? importNode(step.node)
-                     : step.kind == Step::Kind::Branch ? importBranch(step)
-                                                       : importLoop(step));
-  }));
+  auto importStep = [&](const Step &step) {
+    switch (step.kind) {
+    case Step::Kind::Node: return importNode(step.node);
+    case Step::Kind::Branch: return importBranch(step);
+    case Step::Kind::Loop: return importLoop(step);
+    }
+    llvm_unreachable("unknown kind of step");
+  };
+  for (const Step &step : steps)
+    if (failed(importStep(step)))
+      return failure();
+  return success();
 }
 
 FailureOr<Values> Body::run(ArrayRef<std::string> tensors,
@@ -344,8 +369,11 @@ FailureOr<Values> Body::run(ArrayRef<std::string> tensors,
   if (failed(steps) || failed(importSteps(*steps)))
     return failure();
   Values values;
-  for (const std::string &tensor : tensors)
-    if (!values.emplace_back(evaluate(tensor)))
+  for (const std::string &tensor : tensors) {
+    Value value = evaluate(tensor);
+    if (!value)
       return failure();
+    values.push_back(value);
+  }
   return values;
 }

@@ -74,7 +74,8 @@ FailureOr<Values> ControlFlowImporter::call(StringRef name,
            << "with its calls inlined '" << name << "' has over "
            << Model::kMaxNodes
            << " nodes; repeat with tf.while_loop, and not in Python";
-  if (++place.callDepth > Model::kMaxCallDepth)
+  ++place.callDepth;
+  if (place.callDepth > Model::kMaxCallDepth)
     return emitError(site.loc)
            << "'" << name << "' calls itself, or calls nest over "
            << Model::kMaxCallDepth << " deep; dv cannot inline it";
@@ -100,10 +101,13 @@ FailureOr<Values> ControlFlowImporter::call(StringRef name,
   for (const auto &[output, node] : function->control_ret())
     effects.push_back("^" + node);
   // A function that lists no effects runs all of its stateful nodes.
-  for (const format::Node &node : function->node_def())
-    if (const Schema *schema = model.schemas.find(node);
-        function->control_ret().empty() && schema && schema->stateful)
-      effects.push_back("^" + node.name());
+  if (function->control_ret().empty()) {
+    for (const format::Node &node : function->node_def()) {
+      const Schema *schema = model.schemas.find(node);
+      if (schema && schema->stateful)
+        effects.push_back("^" + node.name());
+    }
+  }
   // Even an unused read can tell which component its neighbours mean, and a
   // collective needs the member whose result is unused.
   for (const format::Node &node : function->node_def()) {
@@ -121,10 +125,11 @@ FailureOr<Values> ControlFlowImporter::importCall(ValueRange operands) {
   const format::Function *callee = model.functions.lookup(getCallee("f"));
   bool isBound =
       site.place.callDepth == 0 && model.resources.getBinding(site.node);
-  if (callee &&
-      std::cmp_equal(callee->signature().input_arg_size(), arguments.size()) &&
-      failed(
-          identifyCaptures(model, builder, site, *callee, isBound, arguments)))
+  bool matchesCallee =
+      callee &&
+      std::cmp_equal(callee->signature().input_arg_size(), arguments.size());
+  if (matchesCallee && failed(identifyCaptures(model, builder, site, *callee,
+                                               isBound, arguments)))
     return failure();
   return call(getCallee("f"), arguments);
 }
@@ -287,7 +292,9 @@ FlatSymbolRefAttr importer::importOutlined(Model &model, const Site &site,
   func::ReturnOp::create(builder, site.loc, *results);
   function.setType(builder.getFunctionType(block->getArgumentTypes(),
                                            ValueRange(*results).getTypes()));
-  return model.outlined[name] = FlatSymbolRefAttr::get(function);
+  auto symbol = FlatSymbolRefAttr::get(function);
+  model.outlined[name] = symbol;
+  return symbol;
 }
 
 Handled importer::importControlFlow(Model &model, OpBuilder &builder,

@@ -139,8 +139,8 @@ static std::string addCapture(format::MetaGraph &meta, int id) {
   // The call's binding says which variable this is.
   if (object->has_variable())
     return addNode(meta, "variable", "VarHandleOp").name();
-  if (int index = object->asset().asset_file_def_index();
-      object->has_asset() && index >= 0 && index < meta.asset_file_def_size())
+  int index = object->asset().asset_file_def_index();
+  if (object->has_asset() && index >= 0 && index < meta.asset_file_def_size())
     return meta.asset_file_def(index).tensor_info().name();
   std::string creator =
       findMethod(meta.object_graph_def(), *object, "_create_resource");
@@ -186,16 +186,19 @@ static llvm::Expected<bool> addFunctionSignature(format::MetaGraph &meta,
     while (signature.inputs().contains(key))
       key += "_1";
     format::TensorInfo &info = (*signature.mutable_inputs())[key];
-    info.set_name(
-        arguments.emplace_back(addNode(meta, "input", "Placeholder").name()));
+    arguments.push_back(addNode(meta, "input", "Placeholder").name());
+    info.set_name(arguments.back());
     info.set_dtype(spec.dtype());
     *info.mutable_tensor_shape() = spec.shape();
   }
-  for (int id : binding->second.bound_inputs())
-    if (arguments.emplace_back(addCapture(meta, id)).empty())
+  for (int id : binding->second.bound_inputs()) {
+    std::string capture = addCapture(meta, id);
+    if (capture.empty())
       return llvm::createStringError(
           "the saved function '" + path +
           "' captures a tensor that was not saved; export it as a signature");
+    arguments.push_back(capture);
+  }
   format::Node &call = addCall(meta, name);
   call.mutable_input()->Add(arguments.begin(), arguments.end());
   std::vector<format::Structure::TensorSpec> results;

@@ -88,12 +88,13 @@ static FailureOr<Values> importGeneric(Model &model, OpBuilder &builder,
 
   NamedAttrList options(attributes);
   bool isOwn = findSchema(kind) != nullptr;
-  if (isOwn)
+  NamedAttrList newer;
+  if (isOwn) {
     for (NamedAttribute derived : schema->deriveAttributes(
              builder.getContext(), ValueRange(site.operands).getTypes(), types))
       options.erase(derived.getName());
-  NamedAttrList newer =
-      isOwn ? takeNewerOptions(*schema, options) : NamedAttrList();
+    newer = takeNewerOptions(*schema, options);
+  }
   FailureOr<Values> operands = passHandles(model, builder, site);
   if (failed(operands))
     return failure();
@@ -174,10 +175,9 @@ static FailureOr<Values> emitNode(Model &model, OpBuilder &builder,
   for (auto handler : {importControlFlow, importOptimizer})
     if (Handled handled = handler(model, builder, site))
       return *handled;
-  if (llvm::any_of(schema->inputs,
-                   [](const ArgumentSpec &input) { return input.isRef; }) ||
-      llvm::any_of(schema->outputs,
-                   [](const ArgumentSpec &output) { return output.isRef; }))
+  auto isRef = [](const ArgumentSpec &argument) { return argument.isRef; };
+  if (llvm::any_of(schema->inputs, isRef) ||
+      llvm::any_of(schema->outputs, isRef))
     return emitError(site.loc)
            << kind << " works on a reference, which dv cannot read; "
            << "save the model with resource variables";

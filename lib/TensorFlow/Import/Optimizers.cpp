@@ -144,9 +144,11 @@ void ftrl(const Update &s) {
 /// With Adagrad's rate if there is a slot.
 void proximal(const Update &s) {
   size_t at = s.variables.size();
-  Term gradient = s[at + 3],
-       rate =
-           at == 1 ? s[1] : s[2] / s.set(1, s[1] + gradient * gradient).sqrt();
+  Term gradient = s[at + 3];
+  Term rate = s[at];
+  bool hasAccumulator = at > 1;
+  if (hasAccumulator)
+    rate = rate / s.set(1, s[1] + gradient * gradient).sqrt();
   s.set(0, shrink(s[0] - rate * gradient, rate * s[at + 1]) /
                (rate.apply("OnesLike") + rate * s[at + 2]));
 }
@@ -230,9 +232,12 @@ Handled importer::importOptimizer(Model &model, OpBuilder &builder,
   Update step{builder, site};
   size_t gradientPosition = 0;
   for (auto [input, operand] : llvm::zip(schema->inputs, site.operands)) {
-    if ((input.isRef || input.dtype == format::DT_RESOURCE) &&
-        !step.variables.emplace_back(model, builder, site, operand))
-      return std::nullopt;
+    if (input.isRef || input.dtype == format::DT_RESOURCE) {
+      Access variable(model, builder, site, operand);
+      if (!variable)
+        return std::nullopt;
+      step.variables.push_back(variable);
+    }
     if (input.typeAttr != "Tindices") {
       step.operands.push_back(operand);
       continue;
@@ -240,8 +245,10 @@ Handled importer::importOptimizer(Model &model, OpBuilder &builder,
     step.rows = Term{&builder, operand};
     gradientPosition = step.operands.size() - 1;
   }
-  if (!step.rows || (graph::getDefiningNode(step.rows->value, "Unique") &&
-                     cast<OpResult>(step.rows->value).getResultNumber() == 0))
+  bool rowsAreDistinct =
+      step.rows && graph::getDefiningNode(step.rows->value, "Unique") &&
+      cast<OpResult>(step.rows->value).getResultNumber() == 0;
+  if (!step.rows || rowsAreDistinct)
     formula(step);
   else
     applyInTurn(formula, step, gradientPosition);

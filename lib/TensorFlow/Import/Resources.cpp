@@ -101,18 +101,23 @@ void Resources::findAssets() {
     }
 }
 
+/// Why the asset `file`, which is at `path`, cannot be read; empty if it can.
+static StringRef findAssetProblem(const format::LoadedModel &model,
+                                  StringRef file, const std::string &path) {
+  if (llvm::is_contained(llvm::split(file, '/'), "..") || !model.owns(path))
+    return "it is outside the model's folder; copy it into assets/";
+  if (file.contains('\0') || !llvm::sys::fs::is_regular_file(path))
+    return "it is missing; copy the model's whole folder, with assets/";
+  return format::identifyStandIn(path);
+}
+
 AssetOp Resources::getAsset(const format::Node &node, Location loc) {
   const std::string &file = assets[node.name()];
   AssetOp &asset = assetsByFile[file];
   if (asset)
     return asset;
   std::string path = model.folder + "/assets/" + file;
-  StringRef problem =
-      llvm::is_contained(llvm::split(file, '/'), "..") || !model.owns(path)
-          ? "it is outside the model's folder; copy it into assets/"
-      : StringRef(file).contains('\0') || !llvm::sys::fs::is_regular_file(path)
-          ? "it is missing; copy the model's whole folder, with assets/"
-          : format::identifyStandIn(path);
+  StringRef problem = findAssetProblem(model, file, path);
   if (!problem.empty()) {
     emitError(loc) << "cannot read the asset '" << path << "': " << problem;
     return nullptr;
@@ -145,9 +150,9 @@ void Resources::findRestores() {
     StringRef value = assign.input(1);
     const format::Node *source = nodes.lookup(getNodeName(value));
     constexpr int kMaxIdentities = 8;
-    for (int i = 0; i < kMaxIdentities && source &&
-                    source->op() == "Identity" && source->input_size() > 0;
-         ++i) {
+    for (int i = 0; i < kMaxIdentities; ++i) {
+      if (!source || source->op() != "Identity" || source->input_size() == 0)
+        break;
       value = source->input(0);
       source = nodes.lookup(getNodeName(value));
     }
@@ -238,7 +243,8 @@ VariableOp Resources::getObject(int id, Location loc) {
     variable->setAttr(kDeviceAttr,
                       StringAttr::get(loc.getContext(), saved.device()));
   savedVariables[variable] = &saved;
-  return variablesByObject[id] = variable;
+  variablesByObject[id] = variable;
+  return variable;
 }
 
 Distribution Resources::getDistribution(VariableOp variable) const {
@@ -320,10 +326,10 @@ static std::string describeSlice(const format::VariableRecord::Slice &slice) {
   std::string text;
   for (int64_t extent : slice.full_shape())
     text += rt::join(extent, " ");
-  for (StringRef separator;
-       auto [start, length] : llvm::zip(slice.var_offset(), slice.var_shape()))
-    text += rt::join(std::exchange(separator, ":").str(), start, ",", length);
-  return text;
+  SmallVector<std::string> ranges;
+  for (auto [start, length] : llvm::zip(slice.var_offset(), slice.var_shape()))
+    ranges.push_back(rt::join(start, ",", length));
+  return text + llvm::join(ranges, ":");
 }
 
 std::optional<Resources::Source>
@@ -377,5 +383,6 @@ VariableOp Resources::getVariable(const format::Node &node, Location loc) {
   if (!node.device().empty())
     variable->setAttr(kDeviceAttr,
                       StringAttr::get(loc.getContext(), node.device()));
-  return variables[identify(node)] = variable;
+  variables[identify(node)] = variable;
+  return variable;
 }

@@ -40,7 +40,9 @@ sortTopologically(ArrayRef<int> items,
     while (!path.empty()) {
       SmallVector<int, 2> &left = inputs[path.back()];
       if (left.empty()) {
-        isDone[order.emplace_back(path.pop_back_val())] = true;
+        int finished = path.pop_back_val();
+        order.push_back(finished);
+        isDone[finished] = true;
         continue;
       }
       int input = left.pop_back_val();
@@ -61,7 +63,9 @@ namespace {
 struct Scope {
   const Scope *parent = nullptr;
   bool isLoop = false;
+  /// The loop's frame name, or the predicate's tensor.
   std::string key;
+  /// 1 where the predicate is true, and otherwise 0.
   int side = 0;
   int depth = 0;
 
@@ -188,10 +192,13 @@ private:
 
   /// One name for a predicate, however many copies of it a graph makes.
   std::string getPredicate(StringRef edge) const {
-    for (int node = find(edge); (is(node, "Identity") || is(node, "Switch")) &&
-                                get(node).input_size() > 0;
-         node = find(edge))
+    while (true) {
+      int node = find(edge);
+      bool isCopy = is(node, "Identity") || is(node, "Switch");
+      if (!isCopy || get(node).input_size() == 0)
+        break;
       edge = get(node).input(0);
+    }
     edge.consume_back(":0");
     return edge.str();
   }
@@ -201,9 +208,11 @@ private:
     int node = find(edge);
     if (node < 0)
       return &top;
-    if (is(node, "Switch") && !edge.starts_with("^"))
-      return enter(scopes[node], false, getPredicate(get(node).input(1)),
-                   edge.ends_with(":1") || edge.contains(":output_true"));
+    if (is(node, "Switch") && !edge.starts_with("^")) {
+      bool isTrueSide = edge.ends_with(":1") || edge.contains(":output_true");
+      return enter(scopes[node], /*isLoop=*/false,
+                   getPredicate(get(node).input(1)), isTrueSide ? 1 : 0);
+    }
     if (is(node, "Exit"))
       return scopes[node]->parent->parent;
     return is(node, "Merge") && !isLoopMerge(node) ? scopes[node]->parent
@@ -220,8 +229,9 @@ private:
                     }) == 2;
       const Scope *a = isPair ? getScopeOf(edges[0]) : &top,
                   *b = isPair ? getScopeOf(edges[1]) : &top;
-      if (a == &top || a->isLoop ||
-          b != enter(a->parent, false, a->key, 1 - a->side))
+      bool isInBranch = a != &top && !a->isLoop;
+      if (!isInBranch ||
+          b != enter(a->parent, /*isLoop=*/false, a->key, 1 - a->side))
         return emitError(graph.locate(get(node).name()),
                          "this Merge does not join the two sides of one "
                          "predicate, so dv cannot "
@@ -251,8 +261,10 @@ private:
     if (scope->depth > kMaxDepth)
       return emitError(graph.locate(get(node).name()))
              << "loops and branches nest over " << kMaxNesting << " deep";
-    if ((is(node, "Switch") && get(node).input_size() < 2) ||
-        (is(node, "Exit") && (scope->depth < 2 || !scope->parent->isLoop)))
+    bool lacksPredicate = is(node, "Switch") && get(node).input_size() < 2;
+    bool exitsNoLoop =
+        is(node, "Exit") && (scope->depth < 2 || !scope->parent->isLoop);
+    if (lacksPredicate || exitsNoLoop)
       return refuse(node, "its control flow is malformed");
     scopes[node] = scope;
     return success();
@@ -272,14 +284,18 @@ private:
     };
     for (int node : nodes) {
       const Scope *inner = getInner(node);
-      if (inner && inner->isLoop)
+      if (!inner)
+        continue;
+      if (inner->isLoop)
         units.join(slots[node],
                    loops.try_emplace(inner, slots[node]).first->second);
-      for (const std::string &edge : get(node).input())
-        if (int input = find(edge); inner && slots.contains(input) &&
-                                    getInner(input) &&
-                                    getScopeOf(edge)->depth > depth)
+      for (const std::string &edge : get(node).input()) {
+        int input = find(edge);
+        bool staysInside = slots.contains(input) && getInner(input) &&
+                           getScopeOf(edge)->depth > depth;
+        if (staysInside)
           units.join(slots[node], slots[input]);
+      }
     }
 
     std::map<int, SmallVector<int>> members;
@@ -304,9 +320,12 @@ private:
     for (int unit : order) {
       Step &step = steps.emplace_back(Step::Kind::Node, nodes[unit]);
       const Scope *inner = getInner(nodes[unit]);
-      if (inner &&
-          failed(inner->isLoop ? arrangeLoop(step, members[unit], inner)
-                               : arrangeBranch(step, members[unit], inner)))
+      if (!inner)
+        continue;
+      LogicalResult arranged = inner->isLoop
+                                   ? arrangeLoop(step, members[unit], inner)
+                                   : arrangeBranch(step, members[unit], inner);
+      if (failed(arranged))
         return failure();
     }
     return steps;
@@ -323,6 +342,7 @@ private:
   LogicalResult arrangeBranch(Step &step, ArrayRef<int> nodes,
                               const Scope *scope) {
     step.kind = Step::Kind::Branch;
+    // The true side comes first, as in `step.blocks`.
     std::array<SmallVector<int>, 2> sides;
     for (int node : nodes) {
       for (const std::string &edge : get(node).input())
@@ -333,6 +353,7 @@ private:
         sides[1 - scopes[node]->at(scope->depth)->side].push_back(node);
         continue;
       }
+      // A Merge has the scope of its first input.
       int whenTrue = 1 - scopes[node]->side;
       step.joins.push_back(
           {node, {get(node).input(whenTrue), get(node).input(1 - whenTrue)}});
@@ -358,8 +379,9 @@ private:
     for (int node : nodes) {
       const Scope *inner = scopes[node]->at(scope->depth + 1);
       if (scopes[node] == scope && isLoopMerge(node)) {
-        int entry = get(node).input_size() == 2 &&
-                    is(find(get(node).input(0)), "NextIteration");
+        bool backEdgeIsFirst = get(node).input_size() == 2 &&
+                               is(find(get(node).input(0)), "NextIteration");
+        int entry = backEdgeIsFirst ? 1 : 0;
         int source = find(get(node).input(entry));
         if (get(node).input_size() != 2 || !is(source, "Enter") ||
             get(source).input().empty())
@@ -371,21 +393,25 @@ private:
         for (int input :
              llvm::concat<const int>(ArrayRef(inputs[node]), ArrayRef(node)))
           step.blocks[2].emplace_back(Step::Kind::Node, input);
+      } else if (inner == bodyScope) {
+        body.push_back(node);
       } else {
-        (inner == bodyScope ? body : head).push_back(node);
+        head.push_back(node);
       }
     }
     // The body computes again whatever it uses of the condition's nodes.
-    DenseSet<int> shared;
+    DenseSet<int> usedByBody;
     for (int node : body)
       llvm::append_range(pending, inputs[node]);
     DenseSet<int> inHead(llvm::from_range, head);
-    while (!pending.empty())
-      if (int node = pending.pop_back_val();
-          inHead.contains(node) && node != *test && shared.insert(node).second)
+    while (!pending.empty()) {
+      int node = pending.pop_back_val();
+      if (inHead.contains(node) && node != *test &&
+          usedByBody.insert(node).second)
         llvm::append_range(pending, inputs[node]);
+    }
     SmallVector<int> repeated = llvm::filter_to_vector(
-        head, [&](int node) { return shared.contains(node); });
+        head, [&](int node) { return usedByBody.contains(node); });
     return failure(failed(append(step.blocks[0], head, scope->depth)) ||
                    failed(append(step.blocks[1], repeated, scope->depth)) ||
                    failed(append(step.blocks[1], body, scope->depth + 1)));

@@ -10,6 +10,14 @@ using namespace mlir;
 using namespace dv;
 using namespace dv::importer;
 
+static std::string nameRaggedPart(int position) {
+  if (position == 0)
+    return "values";
+  if (position == 1)
+    return "row_splits";
+  return "row_splits_" + std::to_string(position - 1);
+}
+
 /// Gives each part of a sparse or ragged tensor a port of its own.
 static std::map<std::string, format::TensorInfo>
 flatten(const google::protobuf::Map<std::string, format::TensorInfo> &infos) {
@@ -23,7 +31,7 @@ flatten(const google::protobuf::Map<std::string, format::TensorInfo> &infos) {
         format::TensorInfo &port = ports[key + part];
         port.set_name(name);
         port.set_dtype(dtype);
-        while (rank-- > 0)
+        for (int axis = 0; axis < rank; ++axis)
           port.mutable_tensor_shape()->add_dim()->set_size(-1);
       };
       add(".indices", info.coo_sparse().indices_tensor_name(), format::DT_INT64,
@@ -35,11 +43,8 @@ flatten(const google::protobuf::Map<std::string, format::TensorInfo> &infos) {
       ports[key] = info;
     }
     for (int i = 0; i < parts.size(); ++i) {
-      std::string part = std::to_string(i);
-      if (kind == format::TypeSpec::RAGGED_TENSOR_SPEC)
-        part = i == 0   ? "values"
-               : i == 1 ? "row_splits"
-                        : "row_splits_" + std::to_string(i - 1);
+      bool isRagged = kind == format::TypeSpec::RAGGED_TENSOR_SPEC;
+      std::string part = isRagged ? nameRaggedPart(i) : std::to_string(i);
       ports[(key + ".").append(part)] = parts[i];
     }
   }

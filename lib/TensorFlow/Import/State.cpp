@@ -162,9 +162,10 @@ static Handled importFrozenAccess(OpBuilder &builder, const Site &site) {
 
 Handled importer::importStateOp(Model &model, OpBuilder &builder,
                                 const Site &site) {
-  if (Handled handle = importHandle(model, builder, site);
-      handle || site.operands.empty())
+  if (Handled handle = importHandle(model, builder, site))
     return handle;
+  if (site.operands.empty())
+    return std::nullopt;
   // The variable that holds an asset's path is that path.
   auto source = site.operands[0].getDefiningOp<HandleOp>();
   if (source && isa<StringType>(getElementTypeOrSelf(source.getType())) &&

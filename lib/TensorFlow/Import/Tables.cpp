@@ -89,7 +89,8 @@ TableOp Resources::getTable(const format::Node &node, Location loc,
   if (table.getKind() != "HashTableV2" &&
       failed(restoreTable(table, node, object)))
     return nullptr;
-  return tables[identity] = table;
+  tables[identity] = table;
+  return table;
 }
 
 LogicalResult Resources::restoreTable(TableOp table, const format::Node &node,

@@ -258,10 +258,13 @@ void Tracing::addParameterUses(const format::Function &function,
         addUse(*use, place);
         continue;
       }
+      // The operand that selects a branch is no argument of it.
+      if (std::cmp_less(position, firstArgument))
+        continue;
+      size_t argument = position - firstArgument;
       for (const FunctionTrace *callee : callees)
-        if (size_t at = position - firstArgument;
-            at < callee->parameters.size())
-          addUse(*use, callee->parameters[at]);
+        if (argument < callee->parameters.size())
+          addUse(*use, callee->parameters[argument]);
     }
   }
 }

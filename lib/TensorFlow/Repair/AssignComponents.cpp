@@ -221,12 +221,14 @@ LogicalResult dv::assignComponents(VariableOp variable, const Uses &uses,
     if (!isUnusedHandle && failed(adaptRefusedWrite(use, variable)))
       return failure();
     auto scatter = dyn_cast<ScatterOp>(use);
-    if (scatter &&
-        llvm::is_contained({Aggregation::Sum, Aggregation::Mean},
-                           variable.getAggregation()) &&
-        llvm::is_contained(
-            {ScatterKind::Min, ScatterKind::Max, ScatterKind::Update},
-            scatter.getKind()))
+    if (!scatter)
+      continue;
+    bool aggregates = llvm::is_contained({Aggregation::Sum, Aggregation::Mean},
+                                         variable.getAggregation());
+    bool cannotBeAggregated = llvm::is_contained(
+        {ScatterKind::Min, ScatterKind::Max, ScatterKind::Update},
+        scatter.getKind());
+    if (aggregates && cannotBeAggregated)
       repeatForEachComponent(scatter, count);
   }
   return success();

@@ -13,15 +13,19 @@ using namespace mlir;
 using namespace dv;
 using graph::NodeOp;
 
+static int64_t countGates(StringRef mode) {
+  if (mode == "lstm")
+    return 4;
+  return mode == "gru" ? 3 : 1;
+}
+
 namespace {
 
 class RnnExpander {
 public:
   RnnExpander(NodeOp node, StringRef mode)
       : node(node), builder(node), math(builder, node.getLoc()), mode(mode),
-        i32(builder.getI32Type()), gates(mode == "lstm"  ? 4
-                                         : mode == "gru" ? 3
-                                                         : 1) {}
+        i32(builder.getI32Type()), gates(countGates(mode)) {}
 
   /// Gives the output, the last h and the last c.
   Values expand(int64_t layers, int64_t directions, bool timeMajor) {
@@ -39,9 +43,9 @@ public:
     offset = math.int32(0);
     SmallVector<Values> parameters;
     for (int64_t cell = 0; cell < layers * directions; ++cell) {
-      Value depth =
+      Value inputSize =
           cell < directions ? getExtent(x, 2) : times(units, directions);
-      parameters.push_back({take({width, depth}), take({width, units})});
+      parameters.push_back({take({width, inputSize}), take({width, units})});
     }
     for (Values &own : parameters)
       own.append({take(width), take(width)});
@@ -200,8 +204,9 @@ static int64_t countCells(Value state, int64_t axis) {
     return std::max<int64_t>(type.getDimSize(axis), 0);
   // Keras adds the axis, to a state whose own shape may not be known.
   NodeOp expand = graph::getDefiningNode(state, "ExpandDims");
-  return expand && expand.getNumOperands() == 2 &&
-         matchInteger(expand.getOperand(1)) == axis;
+  bool addsAxis = expand && expand.getNumOperands() == 2 &&
+                  matchInteger(expand.getOperand(1)) == axis;
+  return addsAxis ? 1 : 0;
 }
 
 LogicalResult dv::expandCudnnRnn(NodeOp node) {
@@ -225,10 +230,15 @@ LogicalResult dv::expandCudnnRnn(NodeOp node) {
     return refuse("its number of layers is not known");
   auto dropout = options.getAs<FloatAttr>("dropout");
   auto projection = options.getAs<IntegerAttr>("num_proj");
-  if (getString(node, "input_mode", "linear_input") != "linear_input" ||
-      (projection && projection.getInt() != 0) ||
-      (dropout && !dropout.getValue().isZero() && cells > directions &&
-       options.get("is_training") != BoolAttr::get(node.getContext(), false)))
+  bool skipsInput =
+      getString(node, "input_mode", "linear_input") != "linear_input";
+  bool projects = projection && projection.getInt() != 0;
+  bool isTraining =
+      options.get("is_training") != BoolAttr::get(node.getContext(), false);
+  bool hasSeveralLayers = cells > directions;
+  bool dropsOut =
+      dropout && !dropout.getValue().isZero() && hasSeveralLayers && isTraining;
+  if (skipsInput || projects || dropsOut)
     return refuse("it skips its input, projects, or drops out between layers");
 
   Values results = RnnExpander(node, getString(node, "rnn_mode", "lstm"))

@@ -171,7 +171,8 @@ private:
     return !variable || !variable.hasComponents();
   }
 
-  /// Appends all that twins must share about one op, apart from its operands.
+  /// Appends all of one op that must be equal in twins, apart from its
+  /// operands.
   static void describe(Operation *op, Signature &signature) {
     NamedAttrList attributes(op->getAttrDictionary());
     for (StringRef name : {kDeviceAttr, kColocationAttr, kJitCompileAttr})
@@ -223,11 +224,12 @@ private:
       describe(inner, signature);
       for (Value operand : inner->getOperands())
         signature.push_back(numbers.lookup(operand));
-      // Twins see their components after as many writes.
+      // Twins must follow the same number of writes to their components.
       if (getComponent(inner))
         signature.push_back(writes.lookup({getResourceName(inner), replica}));
       TracedAttr traced = getTraced(inner);
-      signature.push_back(traced && traced.getKind() == TraceKind::Update);
+      bool isInUpdate = traced && traced.getKind() == TraceKind::Update;
+      signature.push_back(isInUpdate ? 1 : 0);
       Values defined(inner->getResults());
       for (Region &region : inner->getRegions())
         for (Block &nested : region)

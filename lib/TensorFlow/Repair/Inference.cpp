@@ -72,10 +72,12 @@ static void walkLowered(Block &block, const Lowering &lowering,
     auto branch = dyn_cast<scf::IfOp>(op);
     std::optional<bool> truth =
         branch ? lowering.getTruth(branch.getCondition()) : std::nullopt;
-    for (Region &region : op.getRegions())
-      if (isa<scf::IfOp, scf::WhileOp>(op) && !region.empty() &&
-          (!truth || *truth == (region.getRegionNumber() == 0)))
+    for (Region &region : op.getRegions()) {
+      bool isThen = region.getRegionNumber() == 0;
+      bool canRun = !truth || *truth == isThen;
+      if (isa<scf::IfOp, scf::WhileOp>(op) && !region.empty() && canRun)
         walkLowered(region.front(), lowering, visit);
+    }
     visit(&op);
   }
 }
@@ -121,10 +123,11 @@ static void foldFunction(func::FuncOp function, SymbolTable &symbols) {
   });
   for (const auto &[result, operand, constant] : equalities) {
     OpBuilder builder(result.getOwner());
-    Value value =
-        operand
-            ? operand->get()
-            : ConstantOp::create(builder, result.getLoc(),
+    Value value;
+    if (operand)
+      value = operand->get();
+    else
+      value = ConstantOp::create(builder, result.getLoc(),
                                  toAttribute(builder.getContext(), constant));
     refineUses(result, value, value.getType());
   }

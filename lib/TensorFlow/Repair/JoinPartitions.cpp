@@ -29,10 +29,10 @@ static ArrayRef<int64_t> getOffsets(VariableOp part) {
 /// The DynamicPartition of which `values` are all the results, in order.
 static NodeOp matchPartition(ValueRange values) {
   NodeOp node = graph::getDefiningNode(values[0], "DynamicPartition");
-  return node && node.getNumOperands() == 2 &&
-                 llvm::equal(node.getResults(), values)
-             ? node
-             : nullptr;
+  if (!node || node.getNumOperands() != 2 ||
+      !llvm::equal(node.getResults(), values))
+    return nullptr;
+  return node;
 }
 
 namespace {
@@ -41,10 +41,11 @@ namespace {
 class Partitioned {
 public:
   static std::optional<Partitioned> match(SmallVector<VariableOp> parts) {
-    if (parts.size() < 2 || !llvm::all_of(parts, [](VariableOp part) {
-          return part.getInitial() && part.getType().hasStaticShape() &&
-                 std::ssize(getOffsets(part)) == part.getType().getRank();
-        }))
+    auto isComplete = [](VariableOp part) {
+      return part.getInitial() && part.getType().hasStaticShape() &&
+             std::ssize(getOffsets(part)) == part.getType().getRank();
+    };
+    if (parts.size() < 2 || !llvm::all_of(parts, isComplete))
       return std::nullopt;
     llvm::sort(parts, [](VariableOp a, VariableOp b) {
       return getOffsets(a).vec() < getOffsets(b).vec();

@@ -116,8 +116,10 @@ private:
     auto rank = static_cast<int64_t>(
         cast<StringAttr>(options.get("data_format")).size());
     bool isBias = node.getKind() == "BiasAdd";
-    if (auto type = cast<TensorType>(node.getOperand(0).getType()); isBias)
+    if (isBias) {
+      auto type = cast<TensorType>(node.getOperand(0).getType());
       rank = type.hasRank() ? type.getRank() : 0;
+    }
     // A bias of unknown rank stays; the CPUs of recent TensorFlow can add it.
     if (rank < 2)
       return;
@@ -173,7 +175,9 @@ struct MakePortable : dv::impl::MakePortablePassBase<MakePortable> {
   void runOnOperation() override {
     std::set<StringRef> retired;
     getOperation().walk([&](NodeOp node) {
-      if (StringRef kind = node.getKind(); rewriteRetiredOp(node))
+      // The rewrite changes the kind, or erases the node.
+      StringRef kind = node.getKind();
+      if (rewriteRetiredOp(node))
         retired.insert(kind);
     });
     if (!retired.empty())

@@ -37,6 +37,8 @@ struct Member {
 
 } // namespace
 
+static constexpr unsigned kNoOperand = ~0U;
+
 /// An operand's constant value, or else the attribute's, or else -1.
 static int64_t getNumber(NodeOp node, unsigned operand, StringRef attribute) {
   if (operand < node.getNumOperands())
@@ -58,11 +60,13 @@ static StringRef getMergeOp(StringRef name) {
 static Member describeMember(NodeOp node) {
   Member member{node};
   StringRef kind = node.getKind();
+  StringRef unversioned = kind;
+  unversioned.consume_back("V2");
   if (node.getNumOperands() == 0 || node.getNumResults() != 1)
     return member;
   if (kind == "NcclAllReduce") {
     member.channel = getString(node, "shared_name");
-    member.size = getNumber(node, ~0U, "num_devices");
+    member.size = getNumber(node, kNoOperand, "num_devices");
     member.merge = getMergeOp(getString(node, "reduction"));
   } else if (kind == "CrossReplicaSum") {
     if (node.getNumOperands() == 2 &&
@@ -84,12 +88,12 @@ static Member describeMember(NodeOp node) {
       member.size = getNumber(start, 2, "");
       member.merge = getMergeOp(getString(node, "reduction"));
     }
-  } else if (kind.consume_back("V2");
-             kind == "CollectiveReduce" || kind == "CollectiveGather") {
+  } else if (unversioned == "CollectiveReduce" ||
+             unversioned == "CollectiveGather") {
     member.channel = llvm::formatv("{0} {1}", getNumber(node, 2, "group_key"),
                                    getNumber(node, 3, "instance_key"));
     member.size = getNumber(node, 1, "group_size");
-    member.merge = kind == "CollectiveGather"
+    member.merge = unversioned == "CollectiveGather"
                        ? "ConcatV2"
                        : getMergeOp(getString(node, "merge_op"));
     member.divides = getString(node, "final_op") == "Div";
@@ -148,16 +152,14 @@ static LogicalResult replaceCollective(MutableArrayRef<Member> members,
            << " members, and the entry holds " << members.size()
            << "; it would wait for a peer that is not in the file, so save the "
               "model on one worker";
-  if (llvm::any_of(members,
-                   [&](const Member &member) {
-                     return std::tie(member.size, member.merge, member.divides,
-                                     member.groups) !=
-                                std::tie(model.size, model.merge, model.divides,
-                                         model.groups) ||
-                            !areCompatible(member.node->getOperand(0).getType(),
-                                           last.getOperand(0).getType());
-                   }) &&
-      model.merge != "ConcatV2")
+  auto agrees = [&](const Member &member) {
+    return member.size == model.size && member.merge == model.merge &&
+           member.divides == model.divides && member.groups == model.groups &&
+           areCompatible(member.node->getOperand(0).getType(),
+                         last.getOperand(0).getType());
+  };
+  bool gathers = model.merge == "ConcatV2";
+  if (!gathers && !llvm::all_of(members, agrees))
     return emitError(last.getLoc())
            << "the members of this " << last.getKind()
            << " disagree about what they compute, so dv cannot pair them";
@@ -204,7 +206,8 @@ static LogicalResult restoreOrder(Block &block, unsigned count) {
        llvm::enumerate(findPredecessors(ops, count))) {
     for (Operation *earlier : before)
       successors[earlier].push_back(position);
-    if (waiting.emplace_back(before.size()) == 0)
+    waiting.push_back(before.size());
+    if (before.empty())
       ready.push(position);
   }
   while (!ready.empty()) {
@@ -225,7 +228,8 @@ static LogicalResult restoreOrder(Block &block, unsigned count) {
 }
 
 static LogicalResult pairInBlock(Block &block, unsigned count) {
-  std::map<std::pair<std::string, StringRef>, unsigned> turns;
+  // How many members each channel has had so far on each device.
+  std::map<std::pair<std::string, StringRef>, unsigned> seen;
   llvm::MapVector<std::pair<std::string, unsigned>, SmallVector<Member>,
                   std::map<std::pair<std::string, unsigned>, unsigned>>
       collectives;
@@ -237,13 +241,13 @@ static LogicalResult pairInBlock(Block &block, unsigned count) {
       return emitError(node.getLoc())
              << "dv cannot repair this form of " << node.getKind()
              << "; save the model with ReductionToOneDevice";
-    unsigned turn = 0;
+    unsigned round = 0;
     // NCCL's members are made together, and a user may put them on one device.
     if (node.getKind() == "NcclAllReduce" && member.size > 0)
-      turn = turns[{member.channel, ""}]++ / member.size;
+      round = seen[{member.channel, ""}]++ / member.size;
     else
-      turn = turns[{member.channel, member.getDevice()}]++;
-    collectives[{member.channel, turn}].push_back(member);
+      round = seen[{member.channel, member.getDevice()}]++;
+    collectives[{member.channel, round}].push_back(member);
   }
   for (auto &[key, members] : collectives)
     if (failed(replaceCollective(members, count)))

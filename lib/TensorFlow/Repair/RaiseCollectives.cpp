@@ -21,10 +21,13 @@ using graph::NodeOp;
 static Operation *matchMean(Value sum, unsigned count) {
   auto divide = sum.hasOneUse() ? dyn_cast<NodeOp>(*sum.user_begin()) : nullptr;
   DenseFPElementsAttr divisor;
-  if (!divide || divide.getKind() != "RealDiv" || divide.getOutputs() ||
-      !matchPattern(divide.getOperand(1), m_Constant(&divisor)) ||
-      divisor.getType().getRank() != 0 ||
-      !divisor.getSplatValue<APFloat>().isExactlyValue(count))
+  if (!divide || divide.getKind() != "RealDiv" || divide.getOutputs())
+    return nullptr;
+  bool dividesByCount =
+      matchPattern(divide.getOperand(1), m_Constant(&divisor)) &&
+      divisor.getType().getRank() == 0 &&
+      divisor.getSplatValue<APFloat>().isExactlyValue(count);
+  if (!dividesByCount)
     return nullptr;
   return divide;
 }

@@ -19,7 +19,8 @@
 using namespace mlir;
 using namespace dv;
 
-/// Moves an op, and the truth that belongs to it, in front of `place`.
+/// Moves an op, and the `graph.truth` that gives it its condition, in front of
+/// `place`.
 static void moveWithTruth(Operation *op, Block *block, Block::iterator place) {
   op->moveBefore(block, place);
   if (Operation *truth = getTruth(op))
@@ -264,6 +265,10 @@ private:
     return op->hasOneUse() && getTruth(*op->user_begin()) == op;
   }
 
+  std::set<size_t> &getReadyTwins(bool isUpdate) {
+    return isUpdate ? readyUpdates : readyRuns;
+  }
+
   /// Notes that an op, or the twins that it is one of, may be ready.
   void offer(size_t position) {
     const Twins *twins = nodes[position].twins;
@@ -277,7 +282,7 @@ private:
         }))
       return;
     ready.insert(positions[twins->members[0]]);
-    readyTwins[twins->isUpdate].insert(positions[twins->members[0]]);
+    getReadyTwins(twins->isUpdate).insert(positions[twins->members[0]]);
   }
 
   void release(size_t position) {
@@ -302,7 +307,7 @@ private:
 
   void emitContext(bool isUpdate) {
     ContextBuilder context(block, isUpdate, distributed, symbols);
-    std::set<size_t> &candidates = readyTwins[isUpdate];
+    std::set<size_t> &candidates = getReadyTwins(isUpdate);
     std::set<size_t> deferred;
     while (!candidates.empty()) {
       size_t position = candidates.extract(candidates.begin()).value();
@@ -328,13 +333,13 @@ private:
   TupleMap distributed;
   std::set<size_t> ready;
   /// Those of `ready` that are twins: for runs, and for updates.
-  std::array<std::set<size_t>, 2> readyTwins;
+  std::set<size_t> readyRuns, readyUpdates;
 };
 
 } // namespace
 
 /// Makes equal constants and handles one value, which every replica can use,
-/// and gives each branch a truth of its own, which can move with it.
+/// and gives each branch a `graph.truth` of its own, which can move with it.
 static void normalize(ScopeOp scope) {
   SmallVector<Operation *> ops;
   scope.walk([&](Operation *op) { ops.push_back(op); });

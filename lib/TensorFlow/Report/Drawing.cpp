@@ -26,10 +26,11 @@ static std::string makeLabel(ArrayRef<std::string> lines) {
          llvm::json::isUTF8(shown) ? shown : llvm::json::fixUTF8(shown)) {
       if (c == '"' || c == '\\')
         label += '\\';
-      label +=
-          c == '&'
-              ? "&amp;"
-              : std::string(1, static_cast<unsigned char>(c) < ' ' ? '?' : c);
+      bool isControl = static_cast<unsigned char>(c) < ' ';
+      if (c == '&')
+        label += "&amp;";
+      else
+        label += isControl ? '?' : c;
     }
   }
   return '"' + label + '"';
@@ -88,14 +89,15 @@ private:
       if (StringRef kind = getKind(&op); !kind.empty()) {
         auto name = op.getLoc()->findInstanceOf<NameLoc>();
         StringAttr subject = getResourceName(&op);
-        subject = subject || !name ? subject : name.getName();
-        int box = addBox(
-            {kind.str(), subject ? subject.str() : "",
-             op.getNumResults() == 1 ? describeType(op.getResult(0).getType())
-                                     : ""},
-            op.hasAttr(kHostAttr) || op.getNumRegions() != 0 ? kHostColour
-                                                             : kDeviceColour,
-            op.getOperands());
+        if (!subject && name)
+          subject = name.getName();
+        std::string type;
+        if (op.getNumResults() == 1)
+          type = describeType(op.getResult(0).getType());
+        bool isOnHost = op.hasAttr(kHostAttr) || op.getNumRegions() != 0;
+        int box =
+            addBox({kind.str(), subject ? subject.str() : "", type},
+                   isOnHost ? kHostColour : kDeviceColour, op.getOperands());
         boxes.clear();
         boxes.insert(box);
         drawRegions(op, box, boxes);

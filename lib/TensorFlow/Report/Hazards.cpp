@@ -81,12 +81,13 @@ static void checkRetired(graph::NodeOp node, Findings &findings) {
   const Schema *schema = findSchema(kind);
   if (!schema || schema->retiredAt == 0)
     return;
-  if (Hazard *hazard = findings.add(
-          node, "retired", kind,
-          "TensorFlow has retired " + kind +
-              (schema->hasCpuKernel ? ", and runs it only in a graph as old as "
-                                      "this one, which it cannot save again"
-                                    : ", and no longer runs it")))
+  StringRef consequence = schema->hasCpuKernel
+                              ? ", and runs it only in a graph as old as this "
+                                "one, which it cannot save again"
+                              : ", and no longer runs it";
+  if (Hazard *hazard =
+          findings.add(node, "retired", kind,
+                       "TensorFlow has retired " + kind + consequence))
     hazard->isError = !schema->hasCpuKernel;
 }
 
@@ -141,8 +142,8 @@ static void checkServingEntry(EntryOp entry, func::FuncOp function,
   std::string subject = "'" + entry.getKey().str() + "' ";
   function.walk([&](Operation *op) {
     Hazard *hazard = nullptr;
-    if (StringRef kind = getKind(op);
-        isa<AccessOpInterface>(op) && mayWrite(op)) {
+    StringRef kind = getKind(op);
+    if (isa<AccessOpInterface>(op) && mayWrite(op)) {
       StringAttr name = getResourceName(op);
       hazard = findings.add(op, "state", subject + name.str(),
                             subject + "writes '" + name.strref() +
@@ -160,9 +161,10 @@ static void checkServingEntry(EntryOp entry, func::FuncOp function,
         hazard->advice = "if that is not meant, fix the training flag with "
                          "--bind=NAME=false, or export with training=False";
     }
-    if (hazard)
-      hazard->isError = false;
-    if (hazard && !hazard->advice.empty())
+    if (!hazard)
+      return;
+    hazard->isError = false;
+    if (!hazard->advice.empty())
       hazard->cure.reset();
   });
 }

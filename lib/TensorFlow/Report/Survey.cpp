@@ -84,14 +84,15 @@ Survey::Survey(ModuleOp module) {
     auto stored = op.getInitial()
                       ? cast<ShapedType>(op.getInitialAttr().getType())
                       : nullptr;
-    variables.push_back(
-        {op.getName().str(), describeType(op.getType()),
-         stringifyEnum(op.getSynchronization()).str(),
-         stringifyEnum(op.getAggregation()).str(),
-         stored ? stored.getNumElements() *
-                      static_cast<int64_t>(rt::getWidth(getDType(stored)))
-                : 0,
-         1, op.getTrainable(), stored ? "" : "it has no saved value"});
+    int64_t bytes = 0;
+    if (stored)
+      bytes = stored.getNumElements() *
+              static_cast<int64_t>(rt::getWidth(getDType(stored)));
+    variables.push_back({op.getName().str(), describeType(op.getType()),
+                         stringifyEnum(op.getSynchronization()).str(),
+                         stringifyEnum(op.getAggregation()).str(), bytes,
+                         /*components=*/1, op.getTrainable(),
+                         stored ? "" : "it has no saved value"});
   }
   module.walk([&](Operation *op) {
     if (auto device = op->getAttrOfType<StringAttr>(kDeviceAttr))

@@ -64,14 +64,16 @@ Type Node::getResultElement(size_t position) const {
 template <typename Attr>
 static Attr find(const Node &node, StringRef name, bool required = false) {
   Attribute attr = node.options.get(name);
-  if (attr ? !isa<Attr>(attr) : required)
+  bool isMissing = !attr && required;
+  bool hasWrongType = attr && !isa<Attr>(attr);
+  if (isMissing || hasWrongType)
     rt::fail("the attribute '", name.str(),
              "' is missing or has the wrong type");
   return cast_or_null<Attr>(attr);
 }
 
 int64_t Node::getInt(StringRef name, std::optional<int64_t> fallback) const {
-  auto attr = find<IntegerAttr>(*this, name, !fallback);
+  auto attr = find<IntegerAttr>(*this, name, /*required=*/!fallback);
   return attr ? attr.getValue().getSExtValue() : fallback.value_or(0);
 }
 

@@ -79,7 +79,8 @@ public:
   explicit Outliner(Facts facts) : facts(std::move(facts)) {}
   Outliner(const Outliner &) = delete;
   Outliner &operator=(const Outliner &) = delete;
-  // Until now, so that no new value takes the address of one with a fact.
+  // The replaced ops are erased only here. Facts are keyed by address, which a
+  // new value could otherwise reuse.
   ~Outliner() {
     for (Operation *op : replaced)
       op->dropAllDefinedValueUses();
@@ -93,7 +94,7 @@ public:
       for (Operation *op : ops)
         op->moveBefore(block.getTerminator());
     for (const auto &[stage, ops] : stages) {
-      if (stage % 2 == 1)
+      if (isXlaStage(stage))
         outline(ops);
       else
         for (Operation *op : ops)
@@ -104,20 +105,22 @@ public:
 private:
   using Ops = SmallVector<Operation *>;
 
+  static bool isXlaStage(unsigned stage) { return stage % 2 == 1; }
+
   /// A loop or a branch whose shapes could change would fail only in a request.
   bool hasFixedShapes(Operation *op) const {
-    return !op->walk([&](Operation *inner) {
-                if (!Lowering::isSupported(inner))
-                  return WalkResult::interrupt();
-                bool isFixed =
-                    inner->getNumRegions() == 0 ||
-                    llvm::all_of(inner->getResults(), [&](Value result) {
-                      RankedTensorType type = facts.lookup(result).type;
-                      return type && type.hasStaticShape();
-                    });
-                return isFixed ? WalkResult::advance()
-                               : WalkResult::interrupt();
-              }).wasInterrupted();
+    auto isStatic = [&](Value result) {
+      RankedTensorType type = facts.lookup(result).type;
+      return type && type.hasStaticShape();
+    };
+    WalkResult search = op->walk([&](Operation *inner) {
+      bool isFixed = inner->getNumRegions() == 0 ||
+                     llvm::all_of(inner->getResults(), isStatic);
+      if (!Lowering::isSupported(inner) || !isFixed)
+        return WalkResult::interrupt();
+      return WalkResult::advance();
+    });
+    return !search.wasInterrupted();
   }
 
   bool suitsXla(Operation *op) const {
@@ -140,14 +143,21 @@ private:
       llvm::for_each(op.getOperands(), follow);
       visitUsedValuesDefinedAbove(op.getRegions(),
                                   [&](OpOperand *use) { follow(use->get()); });
+      unsigned xlaStage = isXlaStage(stage) ? stage : stage + 1;
+      unsigned tensorFlowStage = isXlaStage(stage) ? stage + 1 : stage;
+      if (isa<graph::TruthOp>(op)) {
+        // Its users need not wait for it, since a cluster has its own copy.
+        stageOf[&op] = stage;
+        scheduled[tensorFlowStage].push_back(&op);
+        continue;
+      }
+      if (suitsXla(&op)) {
+        stage = xlaStage;
+      } else if (!isa<ConstantOp>(op)) {
+        stage = std::max(tensorFlowStage, lastOfTensorFlow);
+        lastOfTensorFlow = stage;
+      }
       stageOf[&op] = stage;
-      if (isa<graph::TruthOp>(op))
-        stage += stage % 2; // A cluster that needs it has a copy.
-      else if (suitsXla(&op))
-        stageOf[&op] = stage |= 1;
-      else if (!isa<ConstantOp>(op))
-        stageOf[&op] = stage = lastOfTensorFlow =
-            std::max(stage + stage % 2, lastOfTensorFlow);
       scheduled[stage].push_back(&op);
     }
     return scheduled;
@@ -160,18 +170,24 @@ private:
   }
 
   /// Ops that suit XLA one by one may not together, if one computes the shape
-  /// that another needs. The longest run that does is found by bisection.
+  /// that another needs. The longest prefix that does is found by bisection.
   void outline(ArrayRef<Operation *> ops) {
     while (llvm::any_of(ops, computes)) {
       std::optional<Cluster> best;
+      // A prefix of `fits` ops converts, and one of `fails` ops does not.
       size_t fits = 0;
-      for (size_t count = ops.size(), fails = count + 1; count > fits;
-           count = (fits + fails) / 2) {
+      size_t fails = ops.size() + 1;
+      size_t count = ops.size();
+      while (count > fits) {
         std::optional<Cluster> cluster =
             Cluster::convert(ops.take_front(count), facts);
-        (cluster ? fits : fails) = count;
-        if (cluster)
+        if (cluster) {
+          fits = count;
           best = std::move(cluster);
+        } else {
+          fails = count;
+        }
+        count = (fits + fails) / 2;
       }
       if (best && llvm::any_of(ops.take_front(fits), computes)) {
         best->replace(facts);

@@ -18,7 +18,8 @@ struct Convolution {
     if (n.kind.starts_with("Depthwise")) {
       input.back() = n.b.unify(input.back(), depth,
                                "the depths of the input and the filter");
-      filter.back() = filter.back() * std::exchange(depth, 1);
+      filter.back() = filter.back() * depth;
+      depth = 1;
       if (!input.back().getConstant())
         rt::fail("the depth must be known when compiling; fix it with "
                  "--input-shape");

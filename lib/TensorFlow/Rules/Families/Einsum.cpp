@@ -137,11 +137,12 @@ static Results einsum(const Node &n) {
     operand.takeDiagonals();
   }
   Labels output = parseLabels(result, ellipsisRank);
+  auto isInOperand = [&](int64_t label) {
+    return operands.front().has(label) || operands.back().has(label);
+  };
+  bool dropsEllipsis = ellipsisRank > 0 && !result.contains("...");
   if (operands.size() != n.inputs.size() || operands.size() > 2 ||
-      (ellipsisRank > 0 && !result.contains("...")) ||
-      llvm::any_of(output, [&](int64_t label) {
-        return !operands.front().has(label) && !operands.back().has(label);
-      }))
+      dropsEllipsis || !llvm::all_of(output, isInOperand))
     rt::fail("the equation does not fit the operands");
   for (Operand &operand : operands)
     operand.sumUnless([&](int64_t label) {

@@ -21,6 +21,7 @@ Expr dv::linearize(Expr indices, ArrayRef<Dim> shape) {
   return select(isInside, offset, offset.like(-1));
 }
 
+/// The number of coordinates in each index.
 static int64_t getDepth(Expr indices) {
   std::optional<int64_t> depth = indices.dim(-1).getConstant();
   if (!depth)
@@ -125,7 +126,8 @@ static Results gather(const Node &n) {
 
 /// The source of each position along a mirrored axis.
 static Expr mirror(const Node &n, Dim extent, Dim low, Dim high) {
-  int64_t repeats = n.getString("mode") == "SYMMETRIC";
+  // SYMMETRIC repeats the element at the edge, and REFLECT does not.
+  int64_t repeats = n.getString("mode") == "SYMMETRIC" ? 1 : 0;
   n.b.require((0 <= min(low, high)) &
                   (max(low, high) <= max(extent - 1 + repeats, 0)),
               "cannot mirror {} and {} elements of an axis of extent {}",
@@ -172,7 +174,9 @@ static Results reverseSequences(const Node &n) {
           time = n[0].resolveAxis(n.getInt("seq_dim"));
   if (batch == time)
     rt::fail("the batch and the sequence must be different axes");
-  time += time < batch;
+  // The batch axis is about to move to the front.
+  if (time < batch)
+    ++time;
   Expr x = moveAxis(n[0], batch, 0),
        lengths = toI64(n[1].expectRank(1, "the lengths"));
   requireAll(isBelow(lengths, x.dim(time) + 1), "a length is out of range");

@@ -23,8 +23,11 @@ static Expr solve(const Node &n, StringRef builtin, Expr rhs) {
   };
   rhs = spread(rhs);
   Builder &builder = n.b.getOpBuilder();
-  NamedAttribute lower(
-      "lower", builder.getBoolAttr(n.getBool("lower", true) != adjoint));
+  bool isLower = n.getBool("lower", true);
+  // The adjoint of a lower triangle is an upper one.
+  if (adjoint)
+    isLower = !isLower;
+  NamedAttribute lower("lower", builder.getBoolAttr(isLower));
   return n.b.call(builtin, {spread(matrix), rhs},
                   builder.getDictionaryAttr(lower),
                   {{rhs.getElementType(), rhs.dims()}})[0];

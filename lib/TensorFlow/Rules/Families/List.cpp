@@ -39,20 +39,25 @@ struct List {
 
   /// `hint` is what the reader says of the shape.
   std::pair<Type, Dims> getItem(TensorType hint) const {
-    TensorType known = items && items.hasRank() ? items
-                       : declared.hasRank()     ? declared
-                                                : hint;
+    TensorType known = hint;
+    if (items && items.hasRank())
+      known = items;
+    else if (declared.hasRank())
+      known = declared;
     auto [element, shape] =
         toResult(known.clone((items ? items : declared).getElementType()));
     for (TensorType other : {declared, hint})
       if (other.hasRank() && other.getRank() == known.getRank())
         for (auto [dim, extent] : llvm::zip(shape, other.getShape()))
-          dim = dim.is(unknown()) ? extent : dim;
+          if (dim.is(unknown()))
+            dim = extent;
     return {isa<VariantType>(element) ? BoxType::get(element.getContext(), {})
                                       : element,
             shape};
   }
 
+  /// The item type that the list was made with, and the join of the types put
+  /// into it so far, which is null if there are none.
   TensorType declared, items;
 };
 
@@ -60,7 +65,8 @@ struct List {
 struct Lists {
   /// What an operand says of the items' shape.
   TensorType readShape(Expr shape, Type element = {}) const {
-    element = element ? element : n.b.getI64();
+    if (!element)
+      element = n.b.getI64();
     if (shape.rank() == 0 || !shape.getType().hasStaticShape())
       return UnrankedTensorType::get(element);
     return RankedTensorType::get(

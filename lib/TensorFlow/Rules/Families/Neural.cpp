@@ -46,7 +46,8 @@ static Results normalizeBatch(const Node &n) {
   Channels channels(n, x);
   Expr center = n[3], variance = n[4], newMean = center, newVariance = variance;
   if (n.getBool("is_training", true)) {
-    newMean = center = mean(x, channels.others);
+    center = mean(x, channels.others);
+    newMean = center;
     Expr deviation = x - channels.spread(center);
     variance = mean(deviation * deviation, channels.others);
     Dim count = 1;

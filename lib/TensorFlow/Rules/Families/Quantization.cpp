@@ -22,7 +22,8 @@ struct Grid {
       n.b.unify(bound.dims(),
                 n.kind.contains("PerChannel") ? Dims{x.dim(-1)} : Dims(),
                 "a bound and the channels");
-    double lowest = n.getBool("narrow_range"), highest = (1 << bits) - 1;
+    double lowest = n.getBool("narrow_range") ? 1 : 0;
+    double highest = (1 << bits) - 1;
     isEmpty = equal(least, 0) & equal(most, 0);
     step = (most - least) / (highest - lowest);
     inverseStep = (highest - lowest) / (most - least);
@@ -54,7 +55,7 @@ static Results differentiate(const Node &n) {
   };
   Results results = pass(grid.isEmpty | ((x >= grid.low) & (x <= grid.high)));
   if (n.resultTypes.size() > 1)
-    for (Expr isOutside : {x<grid.low, x> grid.high})
+    for (Expr isOutside : {(x < grid.low), (x > grid.high)})
       results.push_back(
           n.b.reduce(Add, keepIf(!grid.isEmpty, pass(isOutside)),
                      llvm::to_vector(llvm::seq(x.rank() - grid.low.rank()))));
@@ -76,12 +77,18 @@ static Results quantizeSymmetrically(const Node &n) {
     least = n.b.reduce(Min, x, others);
     most = n.b.reduce(Max, x, others);
   }
-  for (Expr *bound : {&least, &most})
-    *bound = axis < 0 ? reshape(*bound, n.b.unify(bound->dims(), {},
-                                                  "a bound and a scalar"))
-                      : alongAxis(*bound, x.resolveAxis(axis), x.rank());
-  double highest = std::ldexp(1, static_cast<int>(bits - isSigned)) - 1,
-         lowest = isSigned ? -highest - !n.getBool("narrow_range") : 0;
+  for (Expr *bound : {&least, &most}) {
+    if (axis < 0)
+      *bound =
+          reshape(*bound, n.b.unify(bound->dims(), {}, "a bound and a scalar"));
+    else
+      *bound = alongAxis(*bound, x.resolveAxis(axis), x.rank());
+  }
+  int64_t magnitudeBits = isSigned ? bits - 1 : bits;
+  double highest = std::ldexp(1, static_cast<int>(magnitudeBits)) - 1;
+  double lowest = 0;
+  if (isSigned)
+    lowest = n.getBool("narrow_range") ? -highest : -highest - 1;
   // One end of the range is kept, and the other gives way.
   auto getScale = [&](double end, Expr bound) {
     return select(end * bound > 0, end / bound,
@@ -94,9 +101,9 @@ static Results quantizeSymmetrically(const Node &n) {
   if (isGiven)
     x = clamp(x, select(keepsLeast, least, lowest * step),
               select(keepsLeast, highest * step, most));
-  return (n.getString("round_mode") == "HALF_UP" ? floor(x * scale + 0.5)
-                                                 : apply(Round, x * scale)) *
-         step;
+  if (n.getString("round_mode") == "HALF_UP")
+    return floor(x * scale + 0.5) * step;
+  return apply(Round, x * scale) * step;
 }
 
 void dv::addQuantizationRules(RuleTable &rules) {

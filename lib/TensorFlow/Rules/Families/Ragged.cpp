@@ -57,9 +57,11 @@ static Results encode(const Node &n) {
   Axes shape(values.getType().getShape());
   Dims rows;
   if (n.getBool("batched_input")) {
-    rows = {n.inputs.size() == 1 ? values.dim(0) : max(n[0].dim(0) - 1, 0)};
+    bool isDense = n.inputs.size() == 1;
+    rows = {isDense ? values.dim(0) : max(n[0].dim(0) - 1, 0)};
     shape[values.resolveAxis(0)] = ShapedType::kDynamic;
-    shape.erase(shape.begin(), shape.begin() + (n.inputs.size() == 1));
+    if (isDense)
+      shape.erase(shape.begin());
   }
   Type box =
       BoxType::get(n.options.getContext(), Type(values.getType().clone(shape)));

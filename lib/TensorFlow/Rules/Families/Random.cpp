@@ -14,7 +14,7 @@ static constexpr int64_t kBlocksPerValue = 256;
 static Results callForPlace(const Node &n, StringRef builtin, Expr input) {
   Type word = n.b.getOpBuilder().getIntegerType(64, /*isSigned=*/false);
   return {n.b.call(builtin, input, n.options, {{word, {1}}, {word, {2}}},
-                   builtin == "random.reserve")};
+                   /*stateful=*/builtin == "random.reserve")};
 }
 
 /// A key and a counter, from the inputs that start at `position` or else from
@@ -54,7 +54,9 @@ static Results shuffle(const Node &n) {
   if (n[0].rank() == 0)
     return n[0];
   Dim rows = n[0].dim(0);
-  Results place = getPlace(n, 1, (1 < n[0].size()) * ceilDiv(rows - 1, 4));
+  // This is 1 or 0, perhaps only at run time. A lone element draws nothing.
+  Dim hasSeveral = 1 < n[0].size();
+  Results place = getPlace(n, 1, hasSeveral * ceilDiv(rows - 1, 4));
   return n.b.gather(
       n[0],
       n.b.call("random.order",

@@ -54,12 +54,13 @@ static Results squeeze(const Node &n) {
   for (auto [axis, dim] : llvm::enumerate(n[0].dims())) {
     if (llvm::is_contained(axes, axis)) {
       n.b.require(equal(dim, 1), "cannot squeeze an axis of extent {}", dim);
-    } else if (!axes.empty() || !dim.is(1)) {
-      if (axes.empty())
-        n.b.require(
-            !equal(dim, 1),
-            "a dynamic extent is 1, which would change the result's rank; "
-            "name the axes to squeeze, or use --input-shape");
+    } else if (!axes.empty()) {
+      shape.push_back(dim);
+    } else if (!dim.is(1)) {
+      n.b.require(
+          !equal(dim, 1),
+          "a dynamic extent is 1, which would change the result's rank; "
+          "name the axes to squeeze, or use --input-shape");
       shape.push_back(dim);
     }
   }

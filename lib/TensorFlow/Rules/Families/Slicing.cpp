@@ -55,7 +55,9 @@ struct StridedSlice {
   }
 
   void pick(const Node &n, int64_t axis, Dim index) {
-    Dim extent = std::exchange(box.extents[axis], 1);
+    Dim extent = box.extents[axis];
+    box.extents[axis] = 1;
+    // A comparison of extents is 1 or 0, so a negative index wraps around.
     Dim start = index + (index < 0) * extent;
     if (isUnderXla(n))
       start = clampStart(start, extent - 1);
@@ -183,8 +185,10 @@ static Expr pad(const Node &n, Expr value) {
   Dims paddings = n.b.getElements(n[1]), lows, highs;
   if (std::ssize(paddings) != 2 * n[0].rank())
     rt::fail("the paddings need two entries for each axis");
-  for (auto [i, padding] : llvm::enumerate(paddings))
-    (i % 2 == 0 ? lows : highs).push_back(padding);
+  for (int64_t axis = 0; axis < n[0].rank(); ++axis) {
+    lows.push_back(paddings[2 * axis]);
+    highs.push_back(paddings[2 * axis + 1]);
+  }
   return n.b.pad(n[0], value, lows, highs);
 }
 
@@ -195,7 +199,8 @@ static Results findOffsets(const Node &n) {
   int64_t rank = std::ssize(offsets), axis = n.getAxis(0);
   if (axis < -rank || axis >= rank)
     rt::fail("a shape of rank ", rank, " has no axis ", axis);
-  axis += axis < 0 ? rank : 0;
+  if (axis < 0)
+    axis += rank;
   for (Expr shape : n.inputs.drop_front()) {
     n.b.unify(shape.dims(), {rank}, "the shapes");
     results.push_back(n.b.pack(shape.getElementType(), rank, offsets));

@@ -60,8 +60,8 @@ static Results densify(const Node &n) {
   Dims shape = readShape(n[1].expectRank(1, "the shape"));
   Expr indices = n[0].rank() == 2 ? n[0] : reshape(n[0], {n[0].size(), 1});
   Expr offsets = linearize(indices, shape);
-  if (Dim pairs = max(offsets.dim(0) - 1, 0);
-      n.getBool("validate_indices", true))
+  Dim pairs = max(offsets.dim(0) - 1, 0);
+  if (n.getBool("validate_indices", true))
     requireAll(narrow(offsets, 0, 0, pairs) <
                    narrow(offsets, 0, offsets.dim(0) - pairs, pairs),
                "the indices are out of order, repeated or out of range");
@@ -77,11 +77,13 @@ static Results multiplyByDense(const Node &n) {
   Expr b = transposeIf(n.getBool("adjoint_b"), n[3].expectRank(2, "b"),
                        /*adjoint=*/true);
   n.b.unify(a.rank(), 2, "the rank of a and 2");
-  n.b.unify(a.shape[!adjoint], b.dim(0), "the inner extents of a product");
+  int64_t rowAxis = adjoint ? 1 : 0;
+  int64_t innerAxis = adjoint ? 0 : 1;
+  n.b.unify(a.shape[innerAxis], b.dim(0), "the inner extents of a product");
   Expr terms = expand(adjoint ? conjugate(a.values) : a.values, 1) *
-               n.b.gather(b, pick(a.indices, 1, !adjoint), 0);
-  return n.b.scatter(filled(b.like(0), {a.shape[adjoint], b.dim(1)}),
-                     pick(a.indices, 1, adjoint), terms, Add);
+               n.b.gather(b, pick(a.indices, 1, innerAxis), 0);
+  return n.b.scatter(filled(b.like(0), {a.shape[rowAxis], b.dim(1)}),
+                     pick(a.indices, 1, rowAxis), terms, Add);
 }
 
 static Results combineWithDense(const Node &n, core::ScalarFn fn) {
@@ -108,16 +110,19 @@ static Results reduce(const Node &n) {
   for (int64_t &axis : reduced) {
     n.b.require((-x.rank() <= Dim(axis)) & (Dim(axis) < x.rank()),
                 "there is no axis {}", Dim(axis));
-    axis += axis < 0 ? x.rank() : 0;
+    if (axis < 0)
+      axis += x.rank();
   }
   Dims shape, steps;
-  for (int64_t axis = 0; axis < x.rank(); ++axis)
-    if (bool stays = !llvm::is_contained(reduced, axis);
-        stays || n.getBool("keep_dims")) {
-      kept.push_back(axis);
-      shape.push_back(stays ? x.shape[axis] : 1);
-      steps.push_back(stays);
-    }
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    bool stays = !llvm::is_contained(reduced, axis);
+    if (!stays && !n.getBool("keep_dims"))
+      continue;
+    kept.push_back(axis);
+    shape.push_back(stays ? x.shape[axis] : 1);
+    // A step of 0 sends every coordinate of a reduced axis to 0.
+    steps.push_back(stays ? 1 : 0);
+  }
   auto pack = [&](const Dims &values) {
     return n.b.pack(n.b.getI64(), std::ssize(values), values);
   };
@@ -169,7 +174,8 @@ static Shapes getSparseShapes(Dim rank) {
 static Results splitSparse(const Node &n) {
   Sparse x(n, 1);
   int64_t axis = n.getAxis(0), count = std::ssize(n.resultTypes) / 3;
-  axis += axis < 0 ? x.rank() : 0;
+  if (axis < 0)
+    axis += x.rank();
   n.b.require((0 <= Dim(axis)) & (Dim(axis) < x.rank()), "there is no axis {}",
               Dim(axis));
   Dim extent = x.shape[axis], usual = floorDiv(extent, count);
@@ -178,7 +184,9 @@ static Results splitSparse(const Node &n) {
   Dims start(x.rank(), 0), size = x.shape;
   Results results(3 * count);
   for (int64_t i = 0; i < count; ++i) {
-    size[axis] = usual + (i < extent - usual * count);
+    // The first parts take one more each, until the remainder is used up.
+    Dim extra = i < extent - usual * count;
+    size[axis] = usual + extra;
     Dim rank = x.rank();
     auto part =
         n.b.call("SparseSlice",

@@ -32,8 +32,10 @@ static Results joinElements(const Node &n) {
 static Results joinAxes(const Node &n) {
   Axes joined = n.b.getIntegers(n[1], "the axes"), order;
   Dims kept = n[0].dims();
-  for (int64_t &axis : joined)
-    kept[axis = n[0].resolveAxis(axis)] = 1;
+  for (int64_t &axis : joined) {
+    axis = n[0].resolveAxis(axis);
+    kept[axis] = 1;
+  }
   for (int64_t axis = 0; axis < n[0].rank(); ++axis)
     if (!llvm::is_contained(joined, axis))
       order.push_back(axis);

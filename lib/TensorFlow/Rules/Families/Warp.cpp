@@ -77,7 +77,8 @@ static Results transform(const Node &n) {
   Expr matrices = n[1].expectRank(2, "the transforms");
   Type real = matrices.getElementType();
   Expr images = n[0].expectRank(4, "the images");
-  images = images.getElementType().isF64() ? images : convert(images, real);
+  if (!images.getElementType().isF64())
+    images = convert(images, real);
   n.b.unify(matrices.dim(1), 8, "the length of a transform and 8");
   n.b.require(equal(matrices.dim(0), 1) | equal(matrices.dim(0), images.dim(0)),
               "there are {} transforms for {} images",

@@ -42,11 +42,11 @@ Axes Window::getSpatial(Axes values, StringRef name) const {
 void Window::slide(const Dims &shape, ArrayRef<Dim> windowSizes) {
   StringRef padding = n.getString("padding");
   Axes given = n.getInts("explicit_paddings");
+  bool isExplicit = padding == "EXPLICIT" && given.size() == 2 * order.size() &&
+                    *llvm::min_element(given) >= 0;
   if (padding == "VALID")
     given.assign(2 * order.size(), 0);
-  else if (padding != "SAME" &&
-           (padding != "EXPLICIT" || given.size() != 2 * order.size() ||
-            *llvm::min_element(given) < 0))
+  else if (padding != "SAME" && !isExplicit)
     rt::fail("the padding must be SAME, VALID, or EXPLICIT with two entries "
              "for each axis");
   sizes.assign(windowSizes);
