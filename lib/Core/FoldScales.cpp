@@ -30,9 +30,9 @@ static TypedAttr matchColumnConstant(Value value) {
 }
 
 /// Folds the chain of constant adds, subtracts and multiplies after the op.
-static void foldScale(Operation *product, CoreBuilder &b) {
+static void foldScale(Operation *contraction, CoreBuilder &b) {
   SmallVector<std::pair<ScalarFn, TypedAttr>> steps;
-  Value last = product->getResult(0);
+  Value last = contraction->getResult(0);
   while (last.hasOneUse()) {
     auto map = dyn_cast<core::MapOp>(*last.user_begin());
     if (!map || !llvm::is_contained(
@@ -46,11 +46,11 @@ static void foldScale(Operation *product, CoreBuilder &b) {
     steps.emplace_back(map.getFn(), constant);
     last = map;
   }
-  if (!findConstant(product->getOperand(1)) ||
+  if (!findConstant(contraction->getOperand(1)) ||
       !llvm::is_contained(llvm::make_first_range(steps), ScalarFn::Mul))
     return;
 
-  Expr weights = b.wrap(product->getOperand(1)), scale = weights.like(1),
+  Expr weights = b.wrap(contraction->getOperand(1)), scale = weights.like(1),
        bias = weights.like(0);
   for (auto [fn, constant] : steps) {
     Expr column = b.constant(constant);
@@ -59,13 +59,14 @@ static void foldScale(Operation *product, CoreBuilder &b) {
     if (fn == ScalarFn::Mul)
       scale = scale * column;
   }
-  product->setOperand(1, (weights * scale).getValue());
+  contraction->setOperand(1, (weights * scale).getValue());
   OpBuilder::InsertionGuard guard(b.getOpBuilder());
-  b.getOpBuilder().setInsertionPointAfter(product);
+  b.getOpBuilder().setInsertionPointAfter(contraction);
   // A builder of its own, since the caller's is about to emit further up.
   CoreBuilder after(b.getOpBuilder());
   after.loc = b.loc;
-  Expr result = after.wrap(product->getResult(0)) + after.wrap(bias.getValue());
+  Expr result =
+      after.wrap(contraction->getResult(0)) + after.wrap(bias.getValue());
   last.replaceAllUsesWith(
       after.conform(result, cast<RankedTensorType>(last.getType())).getValue());
 }

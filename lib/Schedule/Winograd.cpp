@@ -103,9 +103,9 @@ static Expr convolveByTiles(Expr x, Expr filter, const Dims &lows, Dim down,
                             Dim across) {
   static const Transforms transforms;
   CoreBuilder &b = x.getBuilder();
-  Dim batch = x.dim(0), depth = x.dim(3), columns = filter.dim(3);
+  Dim batch = x.dim(0), channels = x.dim(3), columns = filter.dim(3);
 
-  filter = b.reshape(filter, {1, 1, kTaps, kTaps, depth, columns});
+  filter = b.reshape(filter, {1, 1, kTaps, kTaps, channels, columns});
   for (int64_t axis : {0, 1})
     filter = combine(transforms.filter, axis,
                      [&](int64_t i) { return take(filter, axis + 2, i); });
@@ -114,14 +114,14 @@ static Expr convolveByTiles(Expr x, Expr filter, const Dims &lows, Dim down,
                 across * kTile + (kTaps - 1) - lows[1] - x.dim(2)};
   x = b.pad(x, x.like(0), {0, lows[0], lows[1], 0},
             {0, max(highs[0], 0), max(highs[1], 0), 0});
-  x = b.reshape(x, {1, 1, batch, x.dim(1), x.dim(2), depth});
+  x = b.reshape(x, {1, 1, batch, x.dim(1), x.dim(2), channels});
   for (int64_t axis : {0, 1})
     x = combine(transforms.input, axis, [&](int64_t i) {
       return take(x, axis + 3, i, axis == 0 ? down : across, kTile);
     });
 
-  x = b.dot(b.reshape(x, {kPatch * kPatch, batch * down * across, depth}),
-            b.reshape(filter, {kPatch * kPatch, depth, columns}));
+  x = b.dot(b.reshape(x, {kPatch * kPatch, batch * down * across, channels}),
+            b.reshape(filter, {kPatch * kPatch, channels, columns}));
   x = b.reshape(x, {kPatch, kPatch, batch, down, 1, across, 1, columns});
   x = combine(transforms.output, 6, [&](int64_t i) { return take(x, 1, i); });
   x = combine(transforms.output, 4, [&](int64_t i) { return take(x, 0, i); });

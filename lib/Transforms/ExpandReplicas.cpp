@@ -98,7 +98,7 @@ public:
     return search.wasInterrupted();
   }
 
-  /// Removes what told the variables from ordinary ones.
+  /// Makes ordinary variables of the components, and drops the unused ones.
   void finish() {
     for (VariableOp variable : module.getOps<VariableOp>()) {
       variable.removeStorageAttr();
@@ -334,7 +334,7 @@ private:
 
 } // namespace
 
-/// Sums over the replicas mean the same with one. These do not.
+/// Warns of what changes its meaning when there is only one replica (W3).
 static void warnOfCollapse(ModuleOp module, ArrayRef<ScopeOp> scopes) {
   SymbolTable symbols(module);
   Uniformity uniformity(module);

@@ -52,15 +52,15 @@ static void aggregate(Operation *write, Reduction reduction, unsigned count) {
                                            Values(count, own)));
 }
 
-/// Assigning to an integer sum gives each component a truncated share, so the
-/// remainder is lost. It must still be.
+/// Assigning to an integer sum gives each component a truncated portion, so the
+/// remainder is lost. The merged variable must lose it too.
 static void dropRemainder(Operation *assign, unsigned count) {
   OpBuilder builder(assign);
-  Value share =
+  Value portion =
       DivideOp::create(builder, assign->getLoc(), assign->getOperand(0), count);
   assign->setOperand(0,
                      CombineOp::create(builder, assign->getLoc(),
-                                       Reduction::Sum, Values(count, share)));
+                                       Reduction::Sum, Values(count, portion)));
 }
 
 /// Keeps only the aggregate of a sync-on-read variable, if no use can tell.

@@ -1,5 +1,5 @@
-// What the passes that remove replica contexts share, apart from the meaning of
-// accesses, which is in Accesses.cpp.
+// Checks that a module's replica contexts can be removed, and works out the
+// values that components start with. Accesses.cpp has the meaning of accesses.
 
 #include "Replicas.h"
 

@@ -1,4 +1,5 @@
-// What the passes that remove replica contexts share.
+// The helpers of --dv-expand-replicas and --dv-keep-one-replica, the two passes
+// that remove replica contexts.
 
 #ifndef DV_LIB_TRANSFORMS_REPLICAS_H
 #define DV_LIB_TRANSFORMS_REPLICAS_H

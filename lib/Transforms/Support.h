@@ -1,4 +1,4 @@
-// What the passes share.
+// Small helpers that several of these passes use.
 
 #ifndef DV_LIB_TRANSFORMS_SUPPORT_H
 #define DV_LIB_TRANSFORMS_SUPPORT_H

@@ -297,7 +297,7 @@ Expected<std::string> codegen::buildSimulation(Module &module) {
   auto machine = createCpuMachine(rt::getHostFeatures());
   if (!machine)
     return machine.takeError();
-  // The checks take the time, and not the code between them.
+  // The driver's checks dominate the run time, so optimising gains little.
   (*machine)->setOptLevel(CodeGenOptLevel::None);
   module.setTargetTriple((*machine)->getTargetTriple());
   module.setDataLayout((*machine)->createDataLayout());

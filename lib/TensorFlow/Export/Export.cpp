@@ -71,7 +71,8 @@ static void writeFunctions(SymbolTable &symbols, Library &library,
   }
 }
 
-/// That of TensorFlow 2.6, the oldest whose files dv is tested on.
+/// The GraphDef version of TensorFlow 2.6, the oldest whose files dv is tested
+/// on.
 static constexpr int kGraphVersion = 808;
 
 /// Lowers the version as far as the retired ops that are left need.

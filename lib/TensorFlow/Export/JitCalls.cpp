@@ -40,11 +40,11 @@ static Operation *findLastUserOfLists(Operation *op) {
 }
 
 /// The ops of the call that starts at `first`. An op that a pass has added
-/// among them has no number. It ends the run, unless a list is still in use,
+/// among them has no number. It ends the call, unless a list is still in use,
 /// since a list cannot pass between XLA and TensorFlow.
-static Ops findRun(Operation *first) {
+static Ops findCallOps(Operation *first) {
   Attribute call = first->getAttr(kJitCompileAttr);
-  Ops run;
+  Ops ops;
   size_t length = 0;
   Operation *listEnd = first;
   for (Operation *op = first; !op->hasTrait<OpTrait::IsTerminator>();
@@ -55,15 +55,15 @@ static Ops findRun(Operation *first) {
         op->getAttr(kJitCompileAttr) == call || !listEnd->isBeforeInBlock(op);
     if (!belongs && !isa<tensor::CastOp, graph::TruthOp>(op))
       break;
-    run.push_back(op);
+    ops.push_back(op);
     if (belongs)
-      length = run.size();
+      length = ops.size();
     if (Operation *user = findLastUserOfLists(op);
         user && listEnd->isBeforeInBlock(user))
       listEnd = user;
   }
-  run.truncate(length);
-  return run;
+  ops.truncate(length);
+  return ops;
 }
 
 /// XLA folds the constants that it is given whole, which suits shapes and axes.
@@ -81,27 +81,27 @@ static void copySmallConstants(Region &region) {
   }
 }
 
-static Operation *wrap(ArrayRef<Operation *> run) {
-  DenseSet<Operation *> members(llvm::from_range, run);
-  Block *block = run[0]->getBlock();
+static Operation *wrap(ArrayRef<Operation *> ops) {
+  DenseSet<Operation *> members(llvm::from_range, ops);
+  Block *block = ops[0]->getBlock();
   auto isOutside = [&](Operation *user) {
     return !members.contains(block->findAncestorOpInBlock(*user));
   };
   SmallVector<Value> results;
-  for (Operation *op : run)
+  for (Operation *op : ops)
     for (Value result : op->getResults())
       if (llvm::any_of(result.getUsers(), isOutside))
         results.push_back(result);
 
-  OpBuilder builder(run.back());
-  Location loc = run.back()->getLoc();
+  OpBuilder builder(ops.back());
+  Location loc = ops.back()->getLoc();
   auto call = scf::ExecuteRegionOp::create(builder, loc,
                                            ValueRange(results).getTypes());
   for (auto [inner, outer] : llvm::zip(results, call.getResults()))
     inner.replaceUsesWithIf(
         outer, [&](OpOperand &use) { return isOutside(use.getOwner()); });
   Block *body = builder.createBlock(&call.getRegion());
-  for (Operation *op : run)
+  for (Operation *op : ops)
     op->moveBefore(body, body->end());
   scf::YieldOp::create(builder, loc, results);
   copySmallConstants(call.getRegion());
@@ -112,7 +112,7 @@ static void regroup(Block &block) {
   for (Operation *op = &block.front(); op; op = op->getNextNode()) {
     if (op->hasAttr(kJitCompileAttr) && !isa<ConstantOp, HandleOp>(op) &&
         !op->hasTrait<OpTrait::IsTerminator>()) {
-      op = wrap(findRun(op));
+      op = wrap(findCallOps(op));
       continue;
     }
     for (Region &region : op->getRegions())

@@ -145,7 +145,8 @@ FailureOr<unsigned> Body::countReplicas(const format::Node &node) const {
   return count;
 }
 
-/// A node is where its function's call is, unless that is outside the replicas.
+/// A node belongs to the replica that calls its function. If the call is
+/// outside the replicas, the node's own trace decides.
 LogicalResult Body::findPlace(int position, Site &site) const {
   if (!site.node.device().empty())
     site.place.device = site.node.device();

@@ -102,7 +102,7 @@ static bool isReadValue(const format::Node &node) {
 }
 
 /// Assigning to an integer sum loses a remainder that depends on N.
-static bool truncatesShares(Operation *op, VariableOp variable) {
+static bool truncatesPortions(Operation *op, VariableOp variable) {
   return isa<AssignOp>(op) && variable.getReadReduction() == Reduction::Sum &&
          variable.getType().getElementType().isInteger();
 }
@@ -134,7 +134,7 @@ static std::optional<Traced> findTraced(Model &model, const Site &site,
       return Traced{TraceKind::Device, *replica};
   }
   bool dependsOnReplicas =
-      (place.traced.unsure && !readsMirror) || truncatesShares(op, variable);
+      (place.traced.unsure && !readsMirror) || truncatesPortions(op, variable);
   if (capture || (dependsOnReplicas && model.tracing.countReplicas() > 1))
     return place.traced;
   return std::nullopt;

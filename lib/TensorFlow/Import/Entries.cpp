@@ -114,7 +114,7 @@ getInputSpecs(const format::Function &function,
   return specs;
 }
 
-/// Under a name that TensorFlow would not allow, and so has not used.
+/// The node's name has an '@', which TensorFlow forbids, so it cannot clash.
 static format::Node &addNode(format::MetaGraph &meta, StringRef name,
                              const char *kind) {
   format::Node &node = *meta.mutable_graph_def()->add_node();

@@ -50,7 +50,7 @@ inferShape(MLIRContext &context, const format::LoadedModel &file,
   return shape;
 }
 
-/// State first, as a reader would want it.
+/// Puts variables, tables and assets before the functions, for readable dumps.
 static void moveStateFirst(ModuleOp module) {
   Operation *firstFunction = *module.getOps<func::FuncOp>().begin();
   for (Operation &op : llvm::make_early_inc_range(*module.getBody()))

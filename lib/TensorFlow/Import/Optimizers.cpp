@@ -41,7 +41,7 @@ struct Update {
     else
       variables[0].subtract(change.value);
   }
-  /// Moves a slot toward `target` by the share `rate`.
+  /// Moves a slot toward `target` by the fraction `rate`.
   Term blend(size_t slot, Term target, Term rate) const {
     Term old = (*this)[slot];
     return set(slot, old + (target - old) * rate);
@@ -191,8 +191,9 @@ Formula findFormula(StringRef name) {
       .Default(nullptr);
 }
 
-/// A row that is named twice is updated twice, so the rows take turns.
-void applyInTurn(Formula formula, Update &step, size_t gradientPosition) {
+/// A row that is named twice is updated twice, so a loop takes one row in each
+/// iteration.
+void applyRowByRow(Formula formula, Update &step, size_t gradientPosition) {
   OpBuilder &builder = step.builder;
   Location loc = step.site.loc;
   Term rows = *step.rows, gradient = step[gradientPosition];
@@ -201,21 +202,21 @@ void applyInTurn(Formula formula, Update &step, size_t gradientPosition) {
   auto loop = scf::WhileOp::create(
       builder, loc, type, graph::castTo(builder, count.like(0).value, type));
   OpBuilder::InsertionGuard guard(builder);
-  Term turn{
+  Term iteration{
       &builder,
       builder.createBlock(&loop.getBefore(), {}, type, loc)->getArgument(0)};
-  Value more = turn.apply("Less", count, builder.getI1Type()).value;
+  Value more = iteration.apply("Less", count, builder.getI1Type()).value;
   scf::ConditionOp::create(
       builder, loc,
       graph::TruthOp::create(builder, loc, builder.getI1Type(), more),
-      turn.value);
-  turn.value =
+      iteration.value);
+  iteration.value =
       builder.createBlock(&loop.getAfter(), {}, type, loc)->getArgument(0);
-  Term one = turn.apply("ExpandDims", turn.like(0));
+  Term one = iteration.apply("ExpandDims", iteration.like(0));
   step.rows = rows.apply("Gather", one);
   step.operands[gradientPosition] = gradient.apply("Gather", one).value;
   formula(step);
-  scf::YieldOp::create(builder, loc, (turn + turn.like(1)).value);
+  scf::YieldOp::create(builder, loc, (iteration + iteration.like(1)).value);
 }
 
 } // namespace
@@ -251,6 +252,6 @@ Handled importer::importOptimizer(Model &model, OpBuilder &builder,
   if (!step.rows || rowsAreDistinct)
     formula(step);
   else
-    applyInTurn(formula, step, gradientPosition);
+    applyRowByRow(formula, step, gradientPosition);
   return isResource ? Values() : Values{site.operands[0]};
 }

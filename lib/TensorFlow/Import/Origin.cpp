@@ -91,7 +91,8 @@ listOtherCollections(const format::MetaGraph &meta) {
   return names;
 }
 
-/// Those of the root alone, since each layer of a Keras model has its own.
+/// The root object's functions that are not entries. Others are skipped, since
+/// each layer of a Keras model has its own.
 static std::set<std::string>
 listOtherFunctions(const format::MetaGraph &meta,
                    const std::set<std::string> &entries) {

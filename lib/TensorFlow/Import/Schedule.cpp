@@ -90,8 +90,8 @@ public:
     DenseMap<int, SmallVector<int, 2>> edges;
     for (int node : needed)
       edges[node] = getForwardInputs(node);
-    // A loop lies as deep as its deepest Enter, so its first waits for them
-    // all.
+    // A loop's scope depends on the inputs of all its Enter nodes. So the first
+    // Enter is sorted after all those inputs, and the others after it.
     for (int node : llvm::make_filter_range(
              needed, [&](int node) { return is(node, "Enter"); })) {
       SmallVector<int> &enters = getFrame(node);
@@ -219,7 +219,8 @@ private:
                                                    : scopes[node];
   }
 
-  /// A Merge or an Exit counts as inside what it ends.
+  /// Sets the node's scope. A Merge or an Exit is inside the branch or the loop
+  /// that it ends.
   LogicalResult findScope(int node) {
     const Scope *scope = &top;
     if (is(node, "Merge") && !isLoopMerge(node)) {

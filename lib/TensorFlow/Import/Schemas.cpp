@@ -1,3 +1,5 @@
+// Finds the schema of each node, and infers one where the model lacks it.
+//
 // A SavedModel should declare every op that it uses, but TensorFlow leaves out
 // those in the bodies of loops and branches. There the edges tell enough:
 //
@@ -116,7 +118,7 @@ void Schemas::inferFromUsers(const format::Function &function) {
         !to_integer(parts[2], index) || index >= kMaxListLength)
       return;
     std::vector<format::DataType> &types = unknown[parts[0]][parts[1]];
-    // Only other unknown ops use what stays a variant, so its type is unseen.
+    // A result that only unknown ops use is taken as a variant.
     types.resize(std::max(types.size(), index + 1), format::DT_VARIANT);
     if (type != format::DT_INVALID)
       types[index] = type;

@@ -104,7 +104,8 @@ static void markUpdates(const Nodes &nodes, std::vector<Traced> &traced) {
     }
 }
 
-/// A user's own scope of that name has neither a full device nor only reads.
+/// Marks the nodes under `replica_k` scopes. A strategy's have a full device or
+/// are all reads, and any other such scope is taken to be a user's own.
 static void markLaterReplicas(const Nodes &nodes, std::vector<Traced> &traced) {
   bool isPlaced = false;
   bool onlyReads = true;

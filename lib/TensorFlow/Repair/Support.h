@@ -1,4 +1,4 @@
-// What the passes that know TensorFlow's nodes share.
+// The helpers of the passes that know TensorFlow's nodes.
 
 #ifndef DV_LIB_TENSORFLOW_REPAIR_SUPPORT_H
 #define DV_LIB_TENSORFLOW_REPAIR_SUPPORT_H

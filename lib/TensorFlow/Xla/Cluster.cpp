@@ -22,8 +22,10 @@ using namespace mlir;
 using namespace dv;
 using namespace dv::hlo;
 
-/// It is added to each carried integer, which may be negative.
-static constexpr int64_t kCarryOffset = 1 << 20, kLargestCarried = 1 << 30;
+/// Extents cannot be negative, so each carried integer is biased by this.
+static constexpr int64_t kCarryBias = 1 << 20;
+/// Carried integers are clamped to this, so that the bias cannot overflow.
+static constexpr int64_t kLargestCarried = 1 << 30;
 
 namespace {
 
@@ -56,8 +58,9 @@ struct Nodes {
 static bool isCopied(Operation *op) {
   constexpr int64_t kSmall = 1024;
   auto constant = dyn_cast_if_present<ConstantOp>(op);
-  return constant ? constant.getType().getNumElements() <= kSmall
-                  : isa_and_present<graph::TruthOp>(op);
+  if (constant)
+    return constant.getType().getNumElements() <= kSmall;
+  return isa_and_present<graph::TruthOp>(op);
 }
 
 Cluster::Cluster(ArrayRef<Operation *> members, const Facts &facts)
@@ -69,8 +72,10 @@ Cluster::Cluster(ArrayRef<Operation *> members, const Facts &facts)
     Operation *source = value.getDefiningOp();
     if (inside.contains(source))
       return;
-    if (!isCopied(source))
-      return (void)inputs.insert(value);
+    if (!isCopied(source)) {
+      inputs.insert(value);
+      return;
+    }
     for (Value operand : source->getOperands())
       self(operand, self);
     copied.insert(source);
@@ -88,6 +93,7 @@ Cluster::Cluster(ArrayRef<Operation *> members, const Facts &facts)
   }
 }
 
+/// An empty tensor: an extent of 0, and then one for each carried integer.
 static RankedTensorType getCarrierType(RankedTensorType carried) {
   SmallVector<int64_t> shape(carried.getNumElements() + 1,
                              ShapedType::kDynamic);
@@ -111,9 +117,8 @@ OwningOpRef<ModuleOp> Cluster::outline(const Facts &facts) const {
     if (Nodes n{builder, loc, type.getElementType()}; carried.contains(input)) {
       value = n.apply("Slice", {n.apply("Shape", value), n.vector(1),
                                 n.vector(type.getNumElements())});
-      value =
-          n.apply("Reshape", {n.apply("Sub", {value, n.scalar(kCarryOffset)}),
-                              n.vector(type.getShape())});
+      value = n.apply("Reshape", {n.apply("Sub", {value, n.scalar(kCarryBias)}),
+                                  n.vector(type.getShape())});
     }
     copies.map(input, value);
   }
@@ -142,10 +147,12 @@ bool Cluster::carryInputsOf(Value culprit, const Facts &facts) {
   sources.insert(culprit);
   for (size_t i = 0; i < sources.size(); ++i) {
     Operation *op = sources[i].getDefiningOp();
-    if (op && !isa<core::DimOp>(op))
-      sources.insert_range(op->getOperands());
-    if (op)
+    if (op) {
+      // XLA knows a tensor's extents without knowing its values.
+      if (!isa<core::DimOp>(op))
+        sources.insert_range(op->getOperands());
       continue;
+    }
     auto argument = cast<BlockArgument>(sources[i]);
     if (!isa<func::FuncOp>(argument.getOwner()->getParentOp()) ||
         !facts.lookup(inputs[argument.getArgNumber()]).isShape)
@@ -201,7 +208,7 @@ static Value makeCarrier(const Nodes &n, Value integers) {
   Value extents = n.apply("Reshape", {integers, n.vector(-1)});
   extents = n.apply("AddV2",
                     {n.apply("Minimum", {extents, n.scalar(kLargestCarried)}),
-                     n.scalar(kCarryOffset)});
+                     n.scalar(kCarryBias)});
   return n.apply("Fill", {n.apply("ConcatV2",
                                   {n.vector(int64_t{0}), extents, n.scalar(0)}),
                           n.scalar(0)});

@@ -1,4 +1,4 @@
-// Turns a run of graph ops into one XlaCallModule node.
+// Turns a sequence of graph ops into one XlaCallModule node.
 
 #ifndef DV_LIB_TENSORFLOW_XLA_CLUSTER_H
 #define DV_LIB_TENSORFLOW_XLA_CLUSTER_H

@@ -30,8 +30,8 @@ struct Color {
 
   Expr toRgb(const Node &n) const {
     Expr sixths = 6 * hue;
-    auto mix = [&](Expr share) {
-      return value - range * (1 - clamp(share, 0, 1));
+    auto mix = [&](Expr fraction) {
+      return value - range * (1 - clamp(fraction, 0, 1));
     };
     return convert(stack({mix(abs(sixths - 3) - 1), mix(2 - abs(sixths - 2)),
                           mix(2 - abs(sixths - 4))},

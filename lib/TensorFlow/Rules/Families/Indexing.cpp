@@ -1,4 +1,4 @@
-// Rules for gathers, scatters, and the ops that are gathers in disguise.
+// Rules for gathers, scatters, and the ops that are lowered to them.
 
 #include "Families/Rules.h"
 
@@ -8,12 +8,13 @@ using enum core::ScalarFn;
 
 Expr dv::linearize(Expr indices, ArrayRef<Dim> shape) {
   CoreBuilder &b = indices.getBuilder();
-  int64_t depth = std::ssize(shape);
-  b.unify(indices.dim(-1), depth, "the number of coordinates and the rank");
+  int64_t coordinates = std::ssize(shape);
+  b.unify(indices.dim(-1), coordinates,
+          "the number of coordinates and the rank");
   indices = toI64(indices);
   Dims outer = dimsOf(indices, 0, indices.rank() - 1);
   Expr offset = filled(indices.like(0), outer), isInside = equal(offset, 0);
-  for (int64_t axis = 0; axis < depth; ++axis) {
+  for (int64_t axis = 0; axis < coordinates; ++axis) {
     Expr coordinate = pick(indices, -1, axis);
     offset = offset * shape[axis] + coordinate;
     isInside = isInside & isBelow(coordinate, shape[axis]);
@@ -22,27 +23,29 @@ Expr dv::linearize(Expr indices, ArrayRef<Dim> shape) {
 }
 
 /// The number of coordinates in each index.
-static int64_t getDepth(Expr indices) {
-  std::optional<int64_t> depth = indices.dim(-1).getConstant();
-  if (!depth)
+static int64_t countCoordinates(Expr indices) {
+  std::optional<int64_t> coordinates = indices.dim(-1).getConstant();
+  if (!coordinates)
     rt::fail("the number of coordinates in each index depends on the request; "
              "fix the inputs that decide it with --input-shape");
-  return *depth;
+  return *coordinates;
 }
 
 Expr dv::gatherNd(Expr x, Expr indices) {
-  int64_t depth = getDepth(indices);
-  return x.getBuilder().gather(flatten(x, 0, depth),
-                               linearize(indices, dimsOf(x, 0, depth)), 0);
+  int64_t coordinates = countCoordinates(indices);
+  return x.getBuilder().gather(flatten(x, 0, coordinates),
+                               linearize(indices, dimsOf(x, 0, coordinates)),
+                               0);
 }
 
 Expr dv::scatterNd(Expr x, Expr indices, Expr updates,
                    std::optional<core::ScalarFn> fn) {
-  int64_t depth = getDepth(indices);
-  return reshape(x.getBuilder().scatter(flatten(x, 0, depth),
-                                        linearize(indices, dimsOf(x, 0, depth)),
-                                        updates, fn),
-                 x.dims());
+  int64_t coordinates = countCoordinates(indices);
+  return reshape(
+      x.getBuilder().scatter(flatten(x, 0, coordinates),
+                             linearize(indices, dimsOf(x, 0, coordinates)),
+                             updates, fn),
+      x.dims());
 }
 
 Expr dv::sumAlong(Expr x, Expr indices, int64_t axis, Dim extent) {
@@ -84,10 +87,10 @@ Expr dv::scatterWithin(Expr x, Expr indices, Expr updates,
 
 /// Moves each coordinate to the nearest one within `x`.
 static Expr clampCoordinates(Expr x, Expr indices) {
-  int64_t depth = getDepth(indices);
+  int64_t coordinates = countCoordinates(indices);
   CoreBuilder &b = x.getBuilder();
   return clamp(toI64(indices), 0,
-               b.pack(b.getI64(), depth, dimsOf(x, 0, depth)) - 1);
+               b.pack(b.getI64(), coordinates, dimsOf(x, 0, coordinates)) - 1);
 }
 
 static Results gatherSlices(const Node &n) {
@@ -95,9 +98,9 @@ static Results gatherSlices(const Node &n) {
     return gatherNd(n[0], clampCoordinates(n[0], n[1]));
   if (!ignoresBadIndices(n))
     return gatherNd(n[0], n[1]);
-  int64_t depth = getDepth(n[1]);
-  return n.b.gather(addSpareRow(flatten(n[0], 0, depth)),
-                    linearize(n[1], dimsOf(n[0], 0, depth)) + 1, 0);
+  int64_t coordinates = countCoordinates(n[1]);
+  return n.b.gather(addSpareRow(flatten(n[0], 0, coordinates)),
+                    linearize(n[1], dimsOf(n[0], 0, coordinates)) + 1, 0);
 }
 
 static Expr scatterSlices(const Node &n, Expr x, Expr indices, Expr updates,
@@ -106,10 +109,10 @@ static Expr scatterSlices(const Node &n, Expr x, Expr indices, Expr updates,
     fn = fn == Min ? And : Or;
   if (!ignoresBadIndices(n) && !isUnderXla(n))
     return scatterNd(x, indices, updates, fn);
-  int64_t depth = getDepth(indices);
-  return reshape(scatterWithin(flatten(x, 0, depth),
-                               linearize(indices, dimsOf(x, 0, depth)), updates,
-                               fn),
+  int64_t coordinates = countCoordinates(indices);
+  return reshape(scatterWithin(flatten(x, 0, coordinates),
+                               linearize(indices, dimsOf(x, 0, coordinates)),
+                               updates, fn),
                  x.dims());
 }
 

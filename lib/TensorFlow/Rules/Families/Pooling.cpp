@@ -83,9 +83,9 @@ static Results poolMeans(const Node &n) {
 static Results differentiateMeans(const Node &n) {
   Pool pool(n, readShape(n[0]));
   Expr gradient = widenHalf(pool.getGradient(n[1]));
-  Expr shares = pool.undoStrides(gradient / pool.countTaps(gradient));
+  Expr perTap = pool.undoStrides(gradient / pool.countTaps(gradient));
   Expr sums = n.b.emit<core::PoolOp>(
-      shares.getElementType(), pool.input, Add, shares, shares.like(0),
+      perTap.getElementType(), pool.input, Add, perTap, perTap.like(0),
       pool.getReverseLows(), pool.taps, Axes(pool.taps.size(), 1));
   return pool.restore(convert(sums, n.getResultElement()));
 }

@@ -21,7 +21,7 @@ static Results multiplyBatches(const Node &n) {
                        /*adjoint=*/true);
   };
   Expr a = prepare(n[0], "adj_x"), b = prepare(n[1], "adj_y");
-  // One tall product is faster than a batch of short ones.
+  // One tall matmul is faster than a batch of short ones.
   if (b.rank() == 2)
     return reshape(n.b.dot(flatten(a, 0, a.rank() - 1), b),
                    chain({dimsOf(a, 0, a.rank() - 1), b.dim(1)}));

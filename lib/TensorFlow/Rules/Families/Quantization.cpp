@@ -89,7 +89,7 @@ static Results quantizeSymmetrically(const Node &n) {
   double lowest = 0;
   if (isSigned)
     lowest = n.getBool("narrow_range") ? -highest : -highest - 1;
-  // One end of the range is kept, and the other gives way.
+  // The bound that gives the smaller scale is kept, and the other is derived.
   auto getScale = [&](double end, Expr bound) {
     return select(end * bound > 0, end / bound,
                   x.like(std::numeric_limits<float>::max()));

@@ -69,12 +69,13 @@ struct Axis {
   }
 
   Taps getLinear() const {
-    Expr sources = getSources(), share = sources - floor(sources);
+    Expr sources = getSources(), fraction = sources - floor(sources);
     return {toIndices(n.b.concat({floor(sources), ceil(sources)}, 1)),
-            n.b.concat({1 - share, share}, 1)};
+            n.b.concat({1 - fraction, fraction}, 1)};
   }
 
-  /// In this form a flat area keeps its exact value, which a cast would see.
+  /// This form keeps a flat area exact. A later cast to integers would turn a
+  /// rounding error into a whole step.
   Expr interpolate(Expr x) const {
     Taps taps = getLinear();
     Expr low = n.b.gather(x, pick(taps.indices, 1, 0), axis),

@@ -1,4 +1,4 @@
-// The families of rules, and the vocabulary that they share.
+// The families of rules, and the helpers that several of them use.
 
 #ifndef DV_LIB_TENSORFLOW_RULES_FAMILIES_RULES_H
 #define DV_LIB_TENSORFLOW_RULES_FAMILIES_RULES_H
@@ -65,7 +65,7 @@ void requireAll(Expr condition, const llvm::Twine &message);
 
 // Shapes.
 
-/// Several runs of extents as one shape.
+/// Concatenates lists of extents into one shape.
 Dims chain(std::initializer_list<llvm::ArrayRef<Dim>> parts);
 /// The extents of the axes from `first` up to `last`, which by default is all.
 Dims dimsOf(Expr x, int64_t first, std::optional<int64_t> last = {});
@@ -83,7 +83,7 @@ Expr expand(Expr x, int64_t axis);
 Expr flatten(Expr x, int64_t first, int64_t last);
 /// A vector, shaped to broadcast along `axis` of a tensor of `rank`.
 Expr alongAxis(Expr vector, int64_t axis, int64_t rank);
-/// The int64 positions along such an axis.
+/// 0 to `extent` - 1 as int64, shaped as by `alongAxis`.
 inline Expr countAlong(CoreBuilder &b, Dim extent, int64_t axis = 0,
                        int64_t rank = 1) {
   return alongAxis(b.iota(b.getI64(), extent), axis, rank);
@@ -91,9 +91,9 @@ inline Expr countAlong(CoreBuilder &b, Dim extent, int64_t axis = 0,
 Expr moveAxis(Expr x, int64_t from, int64_t to);
 /// Swaps the last two axes if `flag` is set, conjugating for an adjoint.
 Expr transposeIf(bool flag, Expr x, bool adjoint = false);
-/// The caller answers for the bounds of these two.
+/// Slices one axis. Neither this nor `pick` checks its bounds.
 Expr narrow(Expr x, int64_t axis, Dim start, Dim extent, Dim step = 1);
-/// Drops the axis.
+/// Takes one position of an axis, and drops the axis.
 Expr pick(Expr x, int64_t axis, Dim index);
 /// Cuts or pads with zeros at the end of the axis.
 Expr resizeAxis(Expr x, int64_t axis, Dim extent);

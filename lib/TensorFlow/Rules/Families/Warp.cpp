@@ -107,8 +107,8 @@ static Results transform(const Node &n) {
   };
   auto blend = [&](Expr at, auto readAt) {
     Expr low = floor(at), high = low + 1;
-    auto weigh = [&](Expr share) {
-      return convert(expand(share, -1), images.getElementType());
+    auto weigh = [&](Expr weight) {
+      return convert(expand(weight, -1), images.getElementType());
     };
     Expr first = weigh(high - at) * readAt(low);
     return first + weigh(at - low) * readAt(high);
