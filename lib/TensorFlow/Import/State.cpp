@@ -8,6 +8,8 @@
 #include "Access.h"
 #include "Term.h"
 
+#include "dv/Core/Data.h"
+
 using namespace mlir;
 using namespace dv;
 using namespace dv::importer;
@@ -61,8 +63,13 @@ static Value readAndSkip(OpBuilder &builder, const Access &access,
   Term carry = (low + step)
                    .apply("Less", low, builder.getI1Type())
                    .cast(builder.getI64Type());
-  Term skipped = state.apply("TensorScatterAdd", {state.like({0, 1}, {2, 1}),
-                                                  step.apply("Pack", carry)});
+  auto positionsType = RankedTensorType::get({2, 1}, builder.getI64Type());
+  Term counterWords{&builder, ConstantOp::create(
+                                  builder, state.value.getLoc(),
+                                  DenseElementsAttr::get(
+                                      positionsType, ArrayRef<int64_t>{0, 1}))};
+  Term skipped = state.apply("TensorScatterAdd",
+                             {counterWords, step.apply("Pack", carry)});
   access.assign(skipped.value);
   return state.value;
 }

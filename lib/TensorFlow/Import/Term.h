@@ -1,11 +1,10 @@
-// A value of a graph that arithmetic can be written on, for the nodes that the
-// importer spells out.
+// Operators over graph::NodeBuilder, so that the formulas which the importer
+// spells out read as mathematics.
 
 #ifndef DV_LIB_TENSORFLOW_IMPORT_TERM_H
 #define DV_LIB_TENSORFLOW_IMPORT_TERM_H
 
-#include "dv/Core/Data.h"
-#include "dv/Dialect/Graph.h"
+#include "dv/Dialect/NodeBuilder.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -18,22 +17,13 @@ struct Term {
     llvm::SmallVector<mlir::Value> operands = {value};
     for (Term other : others)
       operands.push_back(other.value);
-    mlir::Type type = mlir::UnrankedTensorType::get(
-        element ? element : getElementTypeOrSelf(value));
-    return {builder,
-            graph::createNode(*builder, value.getLoc(), kind, type, operands)};
+    return {builder, getNodeBuilder().apply(kind, operands, element)};
   }
 
-  /// A constant of the same element type: a scalar, or else a vector.
-  Term like(int64_t number) const { return like(number, {}); }
-  Term like(llvm::ArrayRef<int64_t> numbers, rt::Shape shape) const {
-    auto dtype =
-        static_cast<rt::DType>(getTypeNumber(getElementTypeOrSelf(value)));
-    rt::Tensor tensor =
-        rt::Tensor::fromIntegers(dtype, std::move(shape), numbers);
+  /// A scalar constant of the same element type.
+  Term like(int64_t number) const {
     return {builder,
-            ConstantOp::create(*builder, value.getLoc(),
-                               toAttribute(value.getContext(), tensor))};
+            getNodeBuilder().scalar(getElementTypeOrSelf(value), number)};
   }
 
   Term cast(mlir::Type element) const { return apply("Cast", {}, element); }
@@ -43,6 +33,10 @@ struct Term {
   Term operator-(Term other) const { return apply("Sub", other); }
   Term operator*(Term other) const { return apply("Mul", other); }
   Term operator/(Term other) const { return apply("RealDiv", other); }
+
+  graph::NodeBuilder getNodeBuilder() const {
+    return {*builder, value.getLoc()};
+  }
 
   mlir::OpBuilder *builder;
   mlir::Value value;

@@ -12,7 +12,7 @@
 
 #include "dv/Core/Data.h"
 #include "dv/Core/Rewrite.h"
-#include "dv/Dialect/Graph.h"
+#include "dv/Dialect/NodeBuilder.h"
 #include "dv/StableHlo/Converter.h"
 #include "dv/TensorFlow/Rules/Lowering.h"
 
@@ -26,34 +26,6 @@ using namespace dv::hlo;
 static constexpr int64_t kCarryBias = 1 << 20;
 /// Carried integers are clamped to this, so that the bias cannot overflow.
 static constexpr int64_t kLargestCarried = 1 << 30;
-
-namespace {
-
-/// Adds TensorFlow nodes that work on integers of one type.
-struct Nodes {
-  Value constant(const rt::Shape &shape, ArrayRef<int64_t> values) const {
-    rt::DType dtype = toRuntimeType(RankedTensorType::get({}, integer)).dtype;
-    return ConstantOp::create(
-        builder, loc,
-        toAttribute(builder.getContext(),
-                    rt::Tensor::fromIntegers(dtype, shape, values)));
-  }
-  Value scalar(int64_t value) const { return constant({}, value); }
-  Value vector(ArrayRef<int64_t> values) const {
-    return constant({std::ssize(values)}, values);
-  }
-  Value apply(StringRef kind, ValueRange operands, Type element = {}) const {
-    return graph::createNode(
-        builder, loc, kind,
-        UnrankedTensorType::get(element ? element : integer), operands);
-  }
-
-  OpBuilder &builder;
-  Location loc;
-  Type integer;
-};
-
-} // namespace
 
 static bool isCopied(Operation *op) {
   constexpr int64_t kSmall = 1024;
@@ -101,6 +73,30 @@ static RankedTensorType getCarrierType(RankedTensorType carried) {
   return carried.clone(shape);
 }
 
+static Value makeCarrier(const graph::NodeBuilder &math, Value integers) {
+  Type element = getElement(integers);
+  Value flat = math.apply("Reshape", {integers, math.vector(element, -1)});
+  Value clamped =
+      math.apply("Minimum", {flat, math.scalar(element, kLargestCarried)});
+  Value biased =
+      math.apply("AddV2", {clamped, math.scalar(element, kCarryBias)});
+  Value shape = math.apply("ConcatV2", {math.vector(element, int64_t{0}),
+                                        biased, math.scalar(element, 0)});
+  return math.apply("Fill", {shape, math.scalar(element, 0)});
+}
+
+/// The integers of type `carried` that `makeCarrier` put into `carrier`.
+static Value readCarrier(const graph::NodeBuilder &math, Value carrier,
+                         RankedTensorType carried) {
+  Type element = carried.getElementType();
+  Value biased = math.apply(
+      "Slice", {math.apply("Shape", carrier), math.vector(element, 1),
+                math.vector(element, carried.getNumElements())});
+  Value flat = math.apply("Sub", {biased, math.scalar(element, kCarryBias)});
+  return math.apply("Reshape",
+                    {flat, math.vector(element, carried.getShape())});
+}
+
 OwningOpRef<ModuleOp> Cluster::outline(const Facts &facts) const {
   Location loc = ops[0]->getLoc();
   OwningOpRef<ModuleOp> module = ModuleOp::create(loc);
@@ -114,12 +110,8 @@ OwningOpRef<ModuleOp> Cluster::outline(const Facts &facts) const {
     RankedTensorType type = facts.lookup(input).type;
     Value value = body->addArgument(
         carried.contains(input) ? getCarrierType(type) : type, loc);
-    if (Nodes n{builder, loc, type.getElementType()}; carried.contains(input)) {
-      value = n.apply("Slice", {n.apply("Shape", value), n.vector(1),
-                                n.vector(type.getNumElements())});
-      value = n.apply("Reshape", {n.apply("Sub", {value, n.scalar(kCarryBias)}),
-                                  n.vector(type.getShape())});
-    }
+    if (carried.contains(input))
+      value = readCarrier({builder, loc}, value, type);
     copies.map(input, value);
   }
   auto copy = [&](Operation *op, auto &self) -> void {
@@ -204,30 +196,21 @@ std::optional<Cluster> Cluster::convert(ArrayRef<Operation *> ops,
   }
 }
 
-static Value makeCarrier(const Nodes &n, Value integers) {
-  Value extents = n.apply("Reshape", {integers, n.vector(-1)});
-  extents = n.apply("AddV2",
-                    {n.apply("Minimum", {extents, n.scalar(kLargestCarried)}),
-                     n.scalar(kCarryBias)});
-  return n.apply("Fill", {n.apply("ConcatV2",
-                                  {n.vector(int64_t{0}), extents, n.scalar(0)}),
-                          n.scalar(0)});
-}
-
 /// Raises the error of the check that failed, as TensorFlow's own op would.
-static void assertPassed(const Nodes &n, Value status,
+static void assertPassed(OpBuilder &builder, Location loc, Value status,
                          std::vector<std::string> checks) {
+  graph::NodeBuilder math(builder, loc);
+  // Checks are numbered from 1, since a status of 0 means that all passed.
   checks.insert(checks.begin(), "");
   Value messages = ConstantOp::create(
-      n.builder, n.loc,
-      toAttribute(n.builder.getContext(),
+      builder, loc,
+      toAttribute(builder.getContext(),
                   rt::Tensor::fromStrings({std::ssize(checks)}, checks)));
-  Value message = n.apply("GatherV2", {messages, status, n.scalar(0)},
-                          getElement(messages));
-  Value passed = n.apply("Equal", {status, n.scalar(0)}, n.builder.getI1Type());
-  graph::NodeOp::create(n.builder, n.loc, TypeRange(), "Assert",
-                        {passed, message}, n.builder.getDictionaryAttr({}),
-                        ArrayAttr());
+  Value message = math.apply("GatherV2", {messages, status, math.int32(0)});
+  Value passed =
+      math.apply("Equal", {status, math.int32(0)}, builder.getI1Type());
+  graph::NodeOp::create(builder, loc, TypeRange(), "Assert", {passed, message},
+                        builder.getDictionaryAttr({}), ArrayAttr());
 }
 
 void Cluster::replace(Facts &facts) const {
@@ -237,13 +220,12 @@ void Cluster::replace(Facts &facts) const {
   builder.setInsertionPointAfter(ops.back());
   Location loc = NameLoc::get(builder.getStringAttr("XlaCallModule"));
   Values operands;
-  for (Value input : inputs)
-    operands.push_back(
-        carried.contains(input)
-            ? makeCarrier(
-                  {builder, loc, facts.lookup(input).type.getElementType()},
-                  input)
-            : input);
+  for (Value input : inputs) {
+    if (carried.contains(input))
+      operands.push_back(makeCarrier({builder, loc}, input));
+    else
+      operands.push_back(input);
+  }
   SmallVector<Type> types = resultTypes;
   types.push_back(RankedTensorType::get({}, builder.getI32Type()));
   SmallVector<Attribute> shapes;
@@ -263,8 +245,7 @@ void Cluster::replace(Facts &facts) const {
   auto node = graph::NodeOp::create(builder, loc, types, "XlaCallModule",
                                     operands, options, ArrayAttr());
   if (!checks.empty())
-    assertPassed({builder, loc, builder.getI32Type()}, node.getResults().back(),
-                 checks);
+    assertPassed(builder, loc, node.getResults().back(), checks);
   for (auto [output, result] : llvm::zip(outputs, node.getResults())) {
     Value old = output, value = graph::castTo(builder, result, old.getType());
     Fact fact = facts.lookup(old);
