@@ -1,6 +1,7 @@
 // Converts an entry to StableHLO, or says why it cannot be. The pass
 // --dv-convert-to-stablehlo does so for a module's only entry.
 
+#include "dv/Core/Guard.h"
 #include "dv/Core/Rewrite.h"
 #include "dv/StableHlo/Converter.h"
 #include "dv/StableHlo/Passes.h"
@@ -79,15 +80,19 @@ FailureOr<StableHlo> dv::convertToStableHlo(EntryOp entry,
   if (failed(checkNoHostOps(entry, function)) ||
       failed(checkNoInitializers(module, function)))
     return failure();
-  hlo::Converter converter(entry.getContext(), options);
-  try {
-    return converter.convert(function, entry.getInputs(), entry.getOutputs());
-  } catch (const rt::Error &error) {
-    return emitError(converter.getLocation())
-           << error.what()
+  std::variant<StableHlo, hlo::Refusal> outcome;
+  LogicalResult finished = guard(function.getLoc(), [&] {
+    outcome = hlo::Converter(entry.getContext(), options)
+                  .convert(function, entry.getInputs(), entry.getOutputs());
+  });
+  if (failed(finished))
+    return failure();
+  if (auto *refusal = std::get_if<hlo::Refusal>(&outcome))
+    return emitError(refusal->loc)
+           << refusal->reason
            << "; fix the inputs that decide it with --bind, or else "
            << kRemedy;
-  }
+  return std::get<StableHlo>(std::move(outcome));
 }
 
 namespace {

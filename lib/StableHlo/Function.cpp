@@ -75,8 +75,19 @@ void Converter::addState(func::FuncOp function) {
   }
 }
 
-StableHlo Converter::convert(func::FuncOp function, ArrayAttr inputs,
-                             ArrayAttr outputs) {
+std::variant<StableHlo, hlo::Refusal>
+Converter::convert(func::FuncOp function, ArrayAttr inputs, ArrayAttr outputs) {
+  try {
+    return convertFunction(function, inputs, outputs);
+  } catch (const DependsOnData &error) {
+    return Refusal{loc, error.what(), error.culprit};
+  } catch (const rt::Error &error) {
+    return Refusal{loc, error.what(), /*culprit=*/nullptr};
+  }
+}
+
+StableHlo Converter::convertFunction(func::FuncOp function, ArrayAttr inputs,
+                                     ArrayAttr outputs) {
   b.getContext()->allowUnregisteredDialects();
   result.module = ModuleOp::create(b.getUnknownLoc());
   b.setInsertionPointToEnd(result.module->getBody());

@@ -10,23 +10,22 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
+#include <variant>
+
 namespace dv::hlo {
 
-/// XLA needs each shape to follow from the shapes of the inputs.
-struct DependsOnData : rt::Error {
-  explicit DependsOnData(mlir::Value culprit)
-      : Error("a shape depends on the values of a tensor, which XLA cannot "
-              "compile"),
-        culprit(culprit) {}
-
-  /// The `core` value that would have to be known.
+/// Why a function could not be converted, and at which node.
+struct Refusal {
+  mlir::Location loc;
+  std::string reason;
+  /// If a shape depends on data, the `core` value that would have to be known.
   mlir::Value culprit;
 };
 
 /// The host calls that have no counterpart in StableHLO.
 bool needsHost(plan::CallOp call);
 
-/// Refusals are thrown as rt::Error, and leave `getLocation` at the node.
+/// Its private steps refuse by throwing rt::Error, which `convert` catches.
 class Converter {
 public:
   Converter(mlir::MLIRContext *context, const StableHloOptions &options,
@@ -36,13 +35,25 @@ public:
   }
 
   /// Arguments and results are sorted by their names, if any are given.
-  StableHlo convert(mlir::func::FuncOp function, mlir::ArrayAttr inputs = {},
-                    mlir::ArrayAttr outputs = {});
-  mlir::Location getLocation() const { return loc; }
+  std::variant<StableHlo, Refusal> convert(mlir::func::FuncOp function,
+                                           mlir::ArrayAttr inputs = {},
+                                           mlir::ArrayAttr outputs = {});
 
 private:
+  /// XLA needs each shape to follow from the shapes of the inputs.
+  struct DependsOnData : rt::Error {
+    explicit DependsOnData(mlir::Value culprit)
+        : Error("a shape depends on the values of a tensor, which XLA cannot "
+                "compile"),
+          culprit(culprit) {}
+
+    mlir::Value culprit;
+  };
+
   // Function.cpp: the signature, control flow, state and checks.
 
+  StableHlo convertFunction(mlir::func::FuncOp function, mlir::ArrayAttr inputs,
+                            mlir::ArrayAttr outputs);
   mlir::Value addArgument(mlir::Type type, llvm::StringRef kind,
                           llvm::StringRef name);
   void addState(mlir::func::FuncOp function);

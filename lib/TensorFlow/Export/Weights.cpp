@@ -33,19 +33,25 @@ struct Weight {
 /// function that an op takes as an attribute cannot capture, so its constants
 /// stay in it.
 static std::multimap<int64_t, Weight> findWeights(SymbolTable &symbols) {
-  ConstantPool pool;
-  llvm::MapVector<Attribute, Weight> weights;
+  SmallVector<ConstantOp> constants;
   auto visit = [&](StringRef function) {
-    symbols.lookup(function)->walk([&](ConstantOp op) {
-      op.setValueAttr(pool.intern(op.getValue()));
-      ++weights.try_emplace(op.getValue(), op).first->second.uses;
-    });
+    symbols.lookup(function)->walk(
+        [&](ConstantOp op) { constants.push_back(op); });
   };
   auto module = cast<ModuleOp>(symbols.getOp());
   for (EntryOp entry : module.getOps<EntryOp>())
     visit(entry.getFunction());
   for (InitializerOp initializer : module.getOps<InitializerOp>())
     visit(initializer.getFunction());
+
+  // Interning throws if a file of weights has gone, so it is not in the walk.
+  ConstantPool pool;
+  llvm::MapVector<Attribute, Weight> weights;
+  for (ConstantOp op : constants) {
+    op.setValueAttr(pool.intern(op.getValue()));
+    Weight &weight = weights.try_emplace(op.getValue(), op).first->second;
+    ++weight.uses;
+  }
   std::multimap<int64_t, Weight> sorted;
   for (const auto &[value, weight] : weights)
     sorted.emplace(countStoredBytes(cast<TypedAttr>(value)), weight);

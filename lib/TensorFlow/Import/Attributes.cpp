@@ -3,6 +3,7 @@
 #include "Attributes.h"
 
 #include "dv/Core/Data.h"
+#include "dv/Core/Guard.h"
 #include "dv/Dialect/Graph.h"
 #include "dv/TensorFlow/Import/Tensors.h"
 
@@ -106,37 +107,42 @@ rt::Tensor dv::decodeTensor(const format::Tensor &proto) {
 }
 
 TypedAttr importer::importTensor(Location loc, const format::Tensor &tensor) {
-  try {
-    return toAttribute(loc.getContext(), decodeTensor(tensor));
-  } catch (const rt::Error &error) {
-    emitError(loc, error.what());
+  TypedAttr value;
+  auto decode = [&] {
+    value = toAttribute(loc.getContext(), decodeTensor(tensor));
+  };
+  if (failed(guard(loc, decode)))
     return nullptr;
-  }
+  return value;
+}
+
+/// Throws rt::Error if the tensor is malformed.
+static TypedAttr convertStored(MLIRContext *context,
+                               const format::StoredTensor &stored) {
+  // Flags and counters read better in a dump than a place in a file does.
+  constexpr int64_t kMaxInlineElements = 16;
+  DType dtype = toDType(stored.dtype);
+  rt::Tensor tensor =
+      dtype == DType::String
+          ? rt::Tensor::fromStrings(stored.shape, stored.strings)
+          : view(dtype, stored.shape, stored.bytes);
+  if (dtype == DType::String || stored.path.empty() ||
+      tensor.size() <= kMaxInlineElements)
+    return toAttribute(context, tensor);
+  return WeightsAttr::get(
+      context,
+      RankedTensorType::get(stored.shape,
+                            importer::importElementType(context, stored.dtype)),
+      StringAttr::get(context, stored.path), stored.offset);
 }
 
 TypedAttr importer::importTensor(Location loc,
                                  const format::StoredTensor &stored) {
-  // Flags and counters read better in a dump than a place in a file does.
-  constexpr int64_t kMaxInlineElements = 16;
-  MLIRContext *context = loc.getContext();
-  try {
-    DType dtype = toDType(stored.dtype);
-    rt::Tensor tensor =
-        dtype == DType::String
-            ? rt::Tensor::fromStrings(stored.shape, stored.strings)
-            : view(dtype, stored.shape, stored.bytes);
-    if (dtype == DType::String || stored.path.empty() ||
-        tensor.size() <= kMaxInlineElements)
-      return toAttribute(context, tensor);
-    return WeightsAttr::get(
-        context,
-        RankedTensorType::get(stored.shape,
-                              importElementType(context, stored.dtype)),
-        StringAttr::get(context, stored.path), stored.offset);
-  } catch (const rt::Error &error) {
-    emitError(loc, error.what());
+  TypedAttr value;
+  auto convert = [&] { value = convertStored(loc.getContext(), stored); };
+  if (failed(guard(loc, convert)))
     return nullptr;
-  }
+  return value;
 }
 
 static Attribute importShape(MLIRContext *context, const format::Shape &shape) {

@@ -3,6 +3,7 @@
 #include "Resources.h"
 
 #include "dv/Core/Data.h"
+#include "dv/Core/Guard.h"
 #include "dv/Dialect/Graph.h"
 
 using namespace mlir;
@@ -79,7 +80,9 @@ TableOp Resources::getTable(const format::Node &node, Location loc,
   NamedAttrList options(attributes);
   for (StringRef name : {"container", "shared_name", "use_node_name_sharing"})
     options.erase(name);
-  if (failed(addReservedKeys(loc, operands, options)))
+  LogicalResult added = failure();
+  auto addKeys = [&] { added = addReservedKeys(loc, operands, options); };
+  if (failed(guard(loc, addKeys)) || failed(added))
     return nullptr;
   OpBuilder builder(loc.getContext());
   auto table =

@@ -10,6 +10,7 @@
 #include "dv/Dialect/Inference.h"
 #include "Support.h"
 #include "dv/Core/Data.h"
+#include "dv/Core/Guard.h"
 #include "dv/Dialect/Plan.h"
 #include "dv/TensorFlow/Rules/Lowering.h"
 
@@ -194,6 +195,7 @@ static void refineFunction(func::FuncOp function, SymbolTable &symbols,
 
 namespace {
 
+/// These hooks cannot fail. After an error a function is only less refined.
 struct GraphInference final : InferenceInterface {
   using InferenceInterface::InferenceInterface;
 
@@ -201,7 +203,8 @@ struct GraphInference final : InferenceInterface {
     SymbolTable symbols(module);
     for (func::FuncOp function : module.getOps<func::FuncOp>())
       if (function.getBody().hasOneBlock())
-        foldFunction(function, symbols);
+        (void)guard(function.getLoc(),
+                    [&] { foldFunction(function, symbols); });
   }
 
   void refineShapes(ModuleOp module) const override {
@@ -210,7 +213,10 @@ struct GraphInference final : InferenceInterface {
     module.walk([&](func::CallOp call) { called.insert(call.getCallee()); });
     for (func::FuncOp function : module.getOps<func::FuncOp>())
       if (function.getBody().hasOneBlock())
-        refineFunction(function, symbols, called.contains(function.getName()));
+        (void)guard(function.getLoc(), [&] {
+          refineFunction(function, symbols,
+                         called.contains(function.getName()));
+        });
   }
 };
 

@@ -9,6 +9,7 @@
 
 #include "Support.h"
 #include "dv/Core/Data.h"
+#include "dv/Core/Guard.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -215,9 +216,13 @@ struct JoinPartitions : dv::impl::JoinPartitionsPassBase<JoinPartitions> {
       if (StringAttr name = getResourceName(op))
         uses[symbols.lookup(name)->getAttr(kPartOfAttr)].push_back(op);
     });
-    for (auto &[name, parts] : groups)
-      if (std::optional<Partitioned> variable = Partitioned::match(parts))
-        variable->join(name, uses[name], symbols);
+    LogicalResult joined = guard(module.getLoc(), [&] {
+      for (auto &[name, parts] : groups)
+        if (std::optional<Partitioned> variable = Partitioned::match(parts))
+          variable->join(name, uses[name], symbols);
+    });
+    if (failed(joined))
+      return signalPassFailure();
     eraseDeadCode(module);
   }
 };

@@ -16,6 +16,7 @@
 #include "dv/StableHlo/Converter.h"
 #include "dv/TensorFlow/Rules/Lowering.h"
 
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
@@ -74,7 +75,7 @@ static RankedTensorType getCarrierType(RankedTensorType carried) {
 }
 
 static Value makeCarrier(const graph::NodeBuilder &math, Value integers) {
-  Type element = getElement(integers);
+  Type element = getElementTypeOrSelf(integers);
   Value flat = math.apply("Reshape", {integers, math.vector(element, -1)});
   Value clamped =
       math.apply("Minimum", {flat, math.scalar(element, kLargestCarried)});
@@ -176,23 +177,24 @@ std::optional<Cluster> Cluster::convert(ArrayRef<Operation *> ops,
     if (function.walk([](plan::CallOp) { return WalkResult::interrupt(); })
             .wasInterrupted())
       return std::nullopt;
-    try {
-      StableHlo converted =
-          Converter(context, {.returnsStatus = true}, /*isForTensorFlow=*/true)
-              .convert(function);
-      (*converted.module)->removeAttr("dv.checks");
-      llvm::raw_string_ostream stream(cluster.text);
-      converted.module->print(stream, OpPrintingFlags().assumeVerified());
-      llvm::append_range(cluster.resultTypes,
-                         function.front().back().getOperandTypes());
-      cluster.checks = std::move(converted.checks);
-      return cluster;
-    } catch (const DependsOnData &refusal) {
-      if (!cluster.carryInputsOf(refusal.culprit, facts))
-        return std::nullopt;
-    } catch (const rt::Error &) {
+    std::variant<StableHlo, Refusal> outcome =
+        Converter(context, {.returnsStatus = true}, /*isForTensorFlow=*/true)
+            .convert(function);
+    if (auto *refusal = std::get_if<Refusal>(&outcome)) {
+      // Try again if more inputs can be carried.
+      if (refusal->culprit && cluster.carryInputsOf(refusal->culprit, facts))
+        continue;
       return std::nullopt;
     }
+
+    auto &converted = std::get<StableHlo>(outcome);
+    (*converted.module)->removeAttr("dv.checks");
+    llvm::raw_string_ostream stream(cluster.text);
+    converted.module->print(stream, OpPrintingFlags().assumeVerified());
+    llvm::append_range(cluster.resultTypes,
+                       function.front().back().getOperandTypes());
+    cluster.checks = std::move(converted.checks);
+    return cluster;
   }
 }
 

@@ -9,6 +9,7 @@
 //   %y = "GatherV2"(%e, %i, 0)     =>  "Assert"(%status == 0)
 
 #include "Cluster.h"
+#include "dv/Core/Guard.h"
 #include "dv/Core/Rewrite.h"
 #include "dv/Dialect/Graph.h"
 #include "dv/TensorFlow/Rules/Lowering.h"
@@ -210,7 +211,11 @@ struct OutlineXla : dv::impl::OutlineXlaPassBase<OutlineXla> {
       functions.insert(symbols.lookup<func::FuncOp>(entry.getFunction()));
     for (func::FuncOp function : functions) {
       assumeDeclaredRanks(function);
-      Outliner(gatherFacts(function, symbols)).run(function.front());
+      auto outline = [&] {
+        Outliner(gatherFacts(function, symbols)).run(function.front());
+      };
+      if (failed(guard(function.getLoc(), outline)))
+        return signalPassFailure();
       function.walk([](graph::NodeOp node) {
         StringRef kind = node.getKind();
         if (kind.contains("MatMul") || kind.contains("Conv2") ||
