@@ -17,8 +17,7 @@ Value hlo::Builder::binary(StringRef name, Value a, Value b) {
 
 Value hlo::Builder::compare(StringRef direction, Value a, Value b) {
   a = fit(a, b);
-  // `compare_type` is optional, but without it TensorFlow folds integers as
-  // unsigned.
+  // Without the optional `compare_type`, TensorFlow folds integers as unsigned.
   Type element = getElement(a);
   StringRef kind = "FLOAT";
   if (element.isUnsignedInteger() || element.isInteger(1))
@@ -73,7 +72,9 @@ static std::string getOpName(core::ScalarFn fn, Type type) {
                                     : "shift_right_arithmetic";
   default:
     // Every consumer of StableHLO expands its companion dialect, CHLO.
-    bool isComposite = fn == Erf || fn == Erfc || (fn >= Tan && fn <= Atanh);
+    bool isComposite = llvm::is_contained(
+        {Erf, Erfc, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh, Atanh},
+        fn);
     return (isComposite ? "chlo." : "") + stringifyEnum(fn).str();
   }
 }

@@ -237,9 +237,8 @@ Values Converter::convertIf(scf::IfOp op) {
   return takeState(converted->getResults());
 }
 
-// StableHLO's condition can only give a flag. So the first region runs once
-// before the loop and again at the end of each iteration, and the flag is
-// carried.
+// StableHLO's condition can only give a flag. So the loop carries the flag,
+// and the first region runs before it and at the end of each iteration.
 Values Converter::convertWhile(scf::WhileOp op) {
   auto iterate = [&](ValueRange carried) {
     return convertBlock(*op.getBeforeBody(),

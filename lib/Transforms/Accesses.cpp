@@ -131,8 +131,7 @@ static LogicalResult localizePlain(Operation *access, VariableOp variable,
       isa<AssignAddOp, AssignSubOp>(access))
     return success();
 
-  // Component 0 takes the value, is updated, and is divided into portions
-  // again.
+  // Component 0 takes the value and is updated. Each then gets its portion.
   builder.setInsertionPoint(access);
   auto before = ReadOp::create(builder, loc, variable);
   setComponent(AssignOp::create(builder, loc, variable, before), 0);

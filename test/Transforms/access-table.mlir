@@ -58,7 +58,7 @@ func.func @write_mirrors_across(%a: !t, %b: !t, %i: !i) {
   return
 }
 
-// An assignment is shared out, and only a sum's share is less than the whole.
+// Each component is assigned its portion, and only a sum's is less than the whole.
 // CHECK-LABEL: func.func @write_on_read_across
 // CHECK-NEXT: %[[HALF:.*]] = dv.divide %arg0 by 2
 // CHECK-NEXT: dv.assign @sum, %[[HALF]]
@@ -175,7 +175,7 @@ func.func @one_component() {
   return
 }
 
-// With no scope, an access acts on the value, which is then shared out.
+// With no scope, an access acts on the value, and each component then gets its portion.
 // CHECK-LABEL: func.func @plain
 // CHECK:      %[[TOTAL:.*]] = dv.combine sum
 // CHECK-NEXT: dv.assign @mirror, %[[TOTAL]]

@@ -1,7 +1,7 @@
 // RUN: dv-opt %s --split-input-file --verify-diagnostics --dv-keep-one-replica=replicas=4 \
 // RUN:   | FileCheck %s
 
-// Each replica holds its share of a sum, and a variable that no context uses
+// Each replica holds its portion of a sum, and a variable that no context uses
 // stays as it is.
 // CHECK: dv.variable @rows = dense<2.0{{.*}}>
 // CHECK: dv.variable @plain on_read sum = dense<8.0{{.*}}>

@@ -1,5 +1,4 @@
-// Writes the object graph, from which tf.saved_model.load rebuilds a model in
-// Python:
+// Writes the object graph, from which tf.saved_model.load rebuilds a model:
 //
 //   root
 //     variable_0, constant_0, asset_0, ...

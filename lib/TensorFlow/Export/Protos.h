@@ -24,7 +24,7 @@ inline void setCallee(format::Node &node, const std::string &name,
   (*node.mutable_attr())[name].mutable_func()->set_name(function);
 }
 
-/// Sets `name` to the list of the element types of `types`.
+/// Appends the element types of `types` to the list attribute `name`.
 void setTypeList(format::Node &node, llvm::StringRef name,
                  mlir::TypeRange types);
 

@@ -191,8 +191,7 @@ Formula findFormula(StringRef name) {
       .Default(nullptr);
 }
 
-/// A row that is named twice is updated twice, so a loop takes one row in each
-/// iteration.
+/// A row that is named twice is updated twice, so a loop takes them one by one.
 void applyRowByRow(Formula formula, Update &step, size_t gradientPosition) {
   OpBuilder &builder = step.builder;
   Location loc = step.site.loc;
