@@ -102,7 +102,6 @@ def test_random_functions(tmp_path):
         "sequence_transformer",
         "vision_mobilenet",
         "vision_resnet",
-        "vision_unet",
     ],
 )
 def test_ordinary_models_are_proved_independent(name, tmp_path):

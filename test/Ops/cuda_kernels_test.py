@@ -145,8 +145,10 @@ def test_state_stays_on_the_device(tmp_path):
 def test_stages_are_written(tmp_path):
     model, ptx = DATA / "cases/sequence_transformer/model", tmp_path / "kernels.ptx"
     dv("compile", model, "--emit=ptx", "--arch=sm_80", "-o", ptx, f"--dump={tmp_path / 'all'}")
-    stages = {path.stem: path.read_text() for path in (tmp_path / "all").iterdir()}
+    texts = (path for path in (tmp_path / "all").iterdir() if path.suffix != ".mlirbc")
+    stages = {path.stem: path.read_text() for path in texts}
     marks = {"graph": "graph.op", "core": "core.dot", "plan": "plan.launch", "gpu": "gpu.shuffle"}
+    marks |= {"lowered": "core.reduce", "scheduled": "#plan.schedule<rows"}
     marks |= {"nvvm": "nvvm.shfl", "llvm": "ptx_kernel", "ptx": "ld.global.nc.v4"}
     assert stages.keys() == marks.keys() and stages["ptx"] == ptx.read_text()
     assert all(mark in stages[stage] for stage, mark in marks.items())

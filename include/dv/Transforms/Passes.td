@@ -87,7 +87,7 @@ def CheckReplicasPass : Pass<"dv-check-replicas", "::mlir::ModuleOp"> {
   let summary = "Warn of what is legal under a strategy but seldom meant";
   let description = [{
     Warns where the mirrors of an `on_write` variable can diverge, and where
-    sharing an integer sum out loses counts. It changes nothing. These are not
+    dividing an integer sum loses counts. It changes nothing. These are not
     in the op verifiers, which run after every pass and would repeat them.
 
     Each replica writes its own number to a mirror here, so the write gets W1:
