@@ -72,6 +72,7 @@ def test_converted(name, tmp_path):
 def test_cuda_file_holds_cubins_and_ptx(name, tmp_path):
     dv("compile", *Case(name).source, "--target=cuda", "-o", tmp_path / "model.dvm")
     data = (tmp_path / "model.dvm").read_bytes()
-    assert re.search(rb"sm_80.{8}\x7fELF", data, re.S)
-    assert re.search(rb"sm_90.{8}\x7fELF", data, re.S)
+    assert b"sm_80" in data and b"sm_90" in data
+    # 190 is the ELF header's number for CUDA.
+    assert len(re.findall(rb"\x7fELF.{14}\xbe\x00", data, re.S)) == 2
     assert b".entry dv_conv" in data

@@ -93,7 +93,7 @@ void checkpoint::write(const std::string &prefix,
     entry.offset = offset;
     entry.size = std::ssize(bytes);
     offset += entry.size;
-    data.write(bytes.data(), entry.size);
+    data << bytes;
     checkData();
     rows[key] = encodeEntry(entry);
   }
