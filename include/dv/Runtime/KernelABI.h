@@ -5,6 +5,12 @@
 // extents. After them comes the address of a 32-bit status, to which a kernel
 // writes a nonzero code if it meets a bad index or divisor. On CUDA each word
 // is one parameter, and each tensor starts at a multiple of 16 bytes.
+//
+// A product on tensor cores has three more words, before the status: into how
+// many parts it splits K, the address of the partial sums, and that of the
+// tickets. With one part it uses neither address. Otherwise it needs a tile of
+// floats for each part of each tile, and a 32-bit ticket for each tile. The
+// tickets must be zero, and it leaves them so.
 
 #ifndef DV_RUNTIME_KERNELABI_H
 #define DV_RUNTIME_KERNELABI_H
@@ -23,6 +29,9 @@ using CpuKernel = void (*)(const uint64_t *arguments, int32_t *status,
 std::string getHostFeatures();
 
 constexpr uint32_t kWarpSize = 32;
+
+/// How much of each row a product on tensor cores takes at a time.
+constexpr int64_t kTileDepthBytes = 128;
 
 /// What a kernel compiled for `cuda-sim` has in place of hardware. The driver
 /// fills in the global of this type that `kSimulatorSymbol` names.

@@ -35,7 +35,7 @@ enum class Opcode : uint8_t {
   /// The library routine `builtin`, or if the library is missing or declines, a
   /// Launch of `immediate`. The only routine is "matmul", with the integer
   /// attributes `lhs` and `rhs` (positions in `tensors`), `transpose_lhs` and
-  /// `transpose_rhs`.
+  /// `transpose_rhs`, and perhaps `bias`, a vector that is added to each row.
   LibraryCall,
 };
 
@@ -145,6 +145,23 @@ struct KernelVariant {
   /// none, or if their saturating product is at most `guardLimit`.
   std::vector<uint32_t> guardWords;
   int64_t guardLimit = 0;
+  /// A product on tensor cores, whose tile is the grid's rows and columns.
+  /// These variants come last, and have no guards.
+  bool usesTensorCores = false;
+  /// Into how many parts such a variant splits K; 0 leaves that to the launch.
+  uint32_t splits = 0;
+};
+
+/// `factor` times the ABI's argument words at these positions.
+struct ExtentProduct {
+  int64_t factor = 1;
+  std::vector<uint32_t> words;
+};
+
+/// A contraction as [batches, rows, K] by [batches, K, columns].
+struct ProductShape {
+  /// `depthBytes` is K times the size of an element as tensor cores take it.
+  ExtentProduct batches, rows, columns, depthBytes;
 };
 
 struct Kernel {
@@ -156,8 +173,11 @@ struct Kernel {
   /// The input that the single result starts as, or -1. The kernel then writes
   /// only a part of the result, and never reads through that input's pointer.
   int32_t destination = -1;
-  /// A launch takes the first whose guard holds.
+  /// A launch takes the first whose guard holds, or else chooses among those
+  /// that use tensor cores, if there are any and the image has them.
   std::vector<KernelVariant> variants;
+  /// What that choice goes by.
+  ProductShape product;
 };
 
 /// Native code for every kernel: a shared object, a cubin or PTX.
@@ -165,6 +185,9 @@ struct Image {
   /// A CPU's features, `sm_90`, or `ptx`.
   std::string architecture;
   std::string bytes;
+  /// Whether it has the variants that use tensor cores, in place of their
+  /// kernels' other variants.
+  bool hasTensorCores = false;
 };
 
 struct Program {
