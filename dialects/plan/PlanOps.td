@@ -50,7 +50,8 @@ def Plan_GuardAttr : AttrDef<Plan_Dialect, "Guard"> {
 }
 
 defvar loopKinds = ["Flat", "Nest", "Concat", "Transpose", "Reduce", "Columns",
-                    "Rows", "Window", "Gemm", "Update", "Scatter", "Scan", "Sort"];
+                    "Rows", "Window", "Gemm", "Update", "Scatter", "Scan", "Sort",
+                    "Mma", "Attention"];
 def Plan_Loops : I32Enum<"Loops", "the kind of a kernel's loops",
     !foreach(i, !range(loopKinds),
              I32EnumCase<loopKinds[i], i, !tolower(loopKinds[i])>)> {
@@ -63,7 +64,8 @@ def Plan_ScheduleAttr : AttrDef<Plan_Dialect, "Schedule"> {
   let description = [{
     A schedule with `threads`, the size of a block, is for a GPU. `vector` is how
     many neighbouring elements a thread or a register takes at once, and `lanes`
-    how many threads work on one reduction.
+    how many threads work on one reduction. With `tf32`, tensor cores do a float32
+    product as one of TF32, and not as three.
 
     | Loops | For | Parameters |
     |---|---|---|
@@ -76,6 +78,8 @@ def Plan_ScheduleAttr : AttrDef<Plan_Dialect, "Schedule"> {
     | `rows` | A row's reductions in turn, and then the row, as in a softmax | `lanes` on a GPU |
     | `window` | CPU: a small window, unrolled. The input must not be empty | |
     | `gemm` | Tiled products and convolutions | CPU: `tile`, the rows and columns in registers, and `vector`. GPU: `tile`, a block's side, a thread's side and the K tile |
+    | `mma` | GPU: products and convolutions on tensor cores, with both operands along K | `tile`, a block's rows and columns and its stages of shared memory. `splits`, the parts of K, or 0 for the launch to choose. `tf32` |
+    | `attention` | GPU: two products and the softmax between them | `tile`, a block's queries and keys. `tf32` |
     | `update` | A slice of the destination | |
     | `scatter`, `scan`, `sort` | GPU: those ops | `lanes` for a scan |
   }];
@@ -85,9 +89,11 @@ def Plan_ScheduleAttr : AttrDef<Plan_Dialect, "Schedule"> {
     DefaultValuedParameter<"int64_t", "1">:$lanes,
     DefaultValuedParameter<"int64_t", "1">:$vector,
     OptionalParameter<"::mlir::DenseI64ArrayAttr">:$tile,
+    DefaultValuedParameter<"int64_t", "0">:$splits,
+    DefaultValuedParameter<"bool", "false">:$tf32,
     OptionalParameter<"GuardAttr">:$when);
   let assemblyFormat = [{
-    `<` $loops (`,` struct($threads, $lanes, $vector, $tile, $when)^)? `>`
+    `<` $loops (`,` struct($threads, $lanes, $vector, $tile, $splits, $tf32, $when)^)? `>`
   }];
   let extraClassDeclaration = [{
     bool isForGpu() const { return getThreads() != 0; }
@@ -101,14 +107,16 @@ def Plan_KernelOp : Op<Plan_Dialect, "kernel",
     Its arguments are tensors and then indices, and its results have one shape.
 
     Each of its `schedules` becomes a function. A launch takes the first whose
-    guard holds, so the last has none.
+    guard holds, so the last has none. After that may come `mma` schedules, which
+    replace the others on a chip that has tensor cores. A launch chooses among
+    them by the number of blocks that each would make.
 
     A kernel with a `destination` ends in an update of that argument, which
     nothing else in it reads. It writes only what changes, into that argument's
     memory or, if that is still needed, into a copy.
 
     One marked `library` is a product of two arguments, either of which may be
-    transposed.
+    transposed, and perhaps a third as its bias.
 
     ```mlir
     plan.kernel @scheduled attributes {schedules = [#plan.schedule<flat>]} {
@@ -185,7 +193,8 @@ def Plan_LibraryCallOp : Plan_DispatchOp<"library_call",
   let summary = "Runs a vendor's routine, or else a kernel that does the same";
   let description = [{
     The kernel runs where the library is missing or declines. The one routine is
-    `matmul`, whose options say which inputs it multiplies, and how they lie.
+    `matmul`, whose options say which inputs it multiplies, how they lie, and
+    which is the bias.
 
     ```mlir
     %squared = plan.library_call "matmul" {lhs = 0 : i64, rhs = 0 : i64, transpose_lhs = false, transpose_rhs = false} or @square(%matrix) : (tensor<2x2xf32>) -> tensor<2x2xf32>

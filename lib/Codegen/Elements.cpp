@@ -57,7 +57,7 @@ KernelEmitter::KernelEmitter(OpBuilder &builder, plan::KernelOp kernel,
     results.push_back(output.base);
     resultShape = output.shape;
   }
-  status = *next;
+  status = parameters.back();
 
   for (Operation &op : *kernel.getBody()) {
     if (isa<core::ReductionOpInterface>(op))
@@ -215,6 +215,23 @@ Position KernelEmitter::reshape(core::ReshapeOp op, const Position &position) {
   return {coordinates, position.offset};
 }
 
+Position KernelEmitter::followView(Operation *view, const Position &position) {
+  if (auto op = dyn_cast<core::ReshapeOp>(view))
+    return reshape(op, position);
+  if (auto op = dyn_cast<core::TransposeOp>(view))
+    return {applyPermutation(position.coordinates,
+                             invertPermutationVector(op.getPermutation()))};
+  auto op = cast<core::BroadcastOp>(view);
+  Ints from = getShape(op.getInput()), to = getShape(op);
+  Ints source(ArrayRef(position.coordinates).take_back(from.size()));
+  // An extent of 1 gets the stride 0, and any other the stride 1.
+  for (auto [coordinate, extent, full] :
+       llvm::zip(source, from, ArrayRef(to).take_back(from.size())))
+    if (extent.value != full.value)
+      coordinate = coordinate * min(extent - 1, 1);
+  return {source};
+}
+
 Value KernelEmitter::emitConcat(core::ConcatOp op, size_t part,
                                 Position position) {
   Value input = op.getInputs()[part];
@@ -263,24 +280,10 @@ Value KernelEmitter::emitMovement(Operation *op, const Position &position) {
                            getIndex(index).value, element);
         return emitCast(*this, element, builder.getI64Type(), type);
       })
-      .Case([&](core::ReshapeOp op) {
-        return emitElement(op.getInput(), reshape(op, position));
-      })
-      .Case([&](core::BroadcastOp op) {
-        Ints from = getShape(op.getInput()), to = getShape(op);
-        Ints source(ArrayRef(at).take_back(from.size()));
-        // An extent of 1 gets the stride 0, and any other the stride 1.
-        for (auto [coordinate, extent, full] :
-             llvm::zip(source, from, ArrayRef(to).take_back(from.size())))
-          if (extent.value != full.value)
-            coordinate = coordinate * min(extent - 1, 1);
-        return emitElement(op.getInput(), {source});
-      })
-      .Case([&](core::TransposeOp op) {
-        return emitElement(op.getInput(),
-                           {applyPermutation(at, invertPermutationVector(
-                                                     op.getPermutation()))});
-      })
+      .Case<core::ReshapeOp, core::BroadcastOp, core::TransposeOp>(
+          [&](auto view) {
+            return emitElement(view.getInput(), followView(view, position));
+          })
       .Case([&](core::SliceOp op) {
         for (auto [coordinate, start, step] :
              llvm::zip(at, op.getStarts(), op.getSteps()))

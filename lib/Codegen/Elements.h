@@ -54,6 +54,8 @@ public:
   mlir::Value getResultBuffer() const { return results[0]; }
 
   mlir::Value emitElement(mlir::Value tensor, const Position &position);
+  /// Where a reshape, a broadcast or a transpose reads its input.
+  Position followView(mlir::Operation *view, const Position &position);
   /// Makes `element` stand for `op`'s, at whatever position is asked for.
   void give(mlir::Operation *op, mlir::Value element) { given[op] = element; }
   /// The element of each result at `position`.

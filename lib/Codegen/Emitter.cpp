@@ -18,6 +18,24 @@ Int Emitter::constant(int64_t value) {
   return {*this, arith::ConstantIntOp::create(builder, loc, value, 64)};
 }
 
+Int Int::like(int64_t constant) const {
+  return {*emitter, arith::ConstantIntOp::create(emitter->builder, emitter->loc,
+                                                 value.getType(), constant)};
+}
+
+Value Emitter::number(float value) {
+  return arith::ConstantOp::create(builder, loc,
+                                   builder.getF32FloatAttr(value));
+}
+
+Int Emitter::narrow(Int value) {
+  return {*this, create<arith::TruncIOp>(builder.getI32Type(), value.value)};
+}
+
+Int Emitter::widen(Int value) {
+  return {*this, create<arith::ExtUIOp>(builder.getI64Type(), value.value)};
+}
+
 Int Emitter::product(ArrayRef<Int> factors) {
   Int total = constant(1);
   for (Int factor : factors)
@@ -68,7 +86,7 @@ Value Emitter::zero(Type type) {
 
 Values Emitter::loop(Int begin, Int end, ValueRange carried, LoopBody body,
                      Int step) {
-  Value stride = step.value ? step.value : constant(1).value;
+  Value stride = step.value ? step.value : begin.like(1).value;
   auto op =
       scf::ForOp::create(builder, loc, begin.value, end.value, stride, carried,
                          [](OpBuilder &, Location, Value, ValueRange) {});

@@ -12,12 +12,15 @@ using Values = llvm::SmallVector<mlir::Value>;
 
 class Emitter;
 
-/// A 64-bit integer in generated code. Division is for values of 0 and up.
+/// An integer in generated code, of 64 bits unless it was narrowed. Division is
+/// for values of 0 and up.
 struct Int {
   Int() = default;
   Int(Emitter &emitter, mlir::Value value) : emitter(&emitter), value(value) {}
 
   std::optional<int64_t> getConstant() const;
+  /// A constant of the same width.
+  Int like(int64_t constant) const;
 
   Emitter *emitter = nullptr;
   mlir::Value value;
@@ -36,6 +39,10 @@ public:
   }
 
   Int constant(int64_t value);
+  mlir::Value number(float value);
+  /// To 32 bits, and from those back to 64 for a value of 0 and up.
+  Int narrow(Int value);
+  Int widen(Int value);
   Int product(llvm::ArrayRef<Int> factors);
   /// The row-major offset of `position` in `shape`, and the reverse.
   Int linearize(llvm::ArrayRef<Int> position, llvm::ArrayRef<Int> shape);
@@ -84,7 +91,7 @@ public:
   inline Int NAME(Int a, Int b) {                                              \
     return {*a.emitter, a.emitter->create<mlir::arith::OP>(a.value, b.value)}; \
   }                                                                            \
-  inline Int NAME(Int a, int64_t b) { return NAME(a, a.emitter->constant(b)); }
+  inline Int NAME(Int a, int64_t b) { return NAME(a, a.like(b)); }
 DV_INT_OPERATOR(operator+, AddIOp)
 DV_INT_OPERATOR(operator-, SubIOp)
 DV_INT_OPERATOR(operator*, MulIOp)

@@ -41,7 +41,9 @@ static LogicalResult runPhases(ModuleOp module, const CompileOptions &options) {
     return emitError(UnknownLoc::get(module.getContext()))
            << "there is no processor '" << options.processor
            << "'; choose native, sse2, avx2, avx512 or neon";
-  BackEnd backEnd{options.target, *processor, options.usesCublas};
+  BackEnd backEnd{options.target,     *processor,        options.usesCublas,
+                  options.allowsTf32, options.precision, options.tile,
+                  options.splits};
   Phase first = plan::getPhase(module);
   if (first != Phase::Graph && failed(checkDump(module, first, backEnd)))
     return failure();

@@ -4,6 +4,7 @@
 
 #include "dv/Codegen/Codegen.h"
 #include "dv/Dialect/Plan.h"
+#include "dv/Dialect/Schedules.h"
 #include "dv/Pipelines/Compile.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -124,6 +125,35 @@ llvm::ArrayRef<Flag> dv::getFlags() {
        Compile,
        [](Job &job, StringRef) { return set(job.compile.allowsTf32, true); },
        "cuda"},
+      {"precision", "TYPE",
+       "Multiply a float32 model in float32 (default), float16 or bfloat16",
+       Compile,
+       [](Job &job, StringRef name) {
+         auto precision = llvm::StringSwitch<std::optional<Precision>>(name)
+                              .Case("float32", Precision::Float32)
+                              .Case("float16", Precision::Float16)
+                              .Case("bfloat16", Precision::BFloat16)
+                              .Default(std::nullopt);
+         job.compile.precision = precision.value_or(Precision::Float32);
+         return precision.has_value();
+       },
+       "cuda"},
+      {"tile", "MxN",
+       "Give every product on tensor cores the tile 32x32, 64x64 or 128x64",
+       Compile,
+       [](Job &job, StringRef name) {
+         job.compile.tile = name;
+         return plan::findMmaTile(name).has_value();
+       },
+       "cuda"},
+      {"splits", "N", "Split the depth of every such product in 1 to 64 parts",
+       Compile,
+       [](Job &job, StringRef text) {
+         unsigned &count = job.compile.splits;
+         return llvm::to_integer(text, count, 10) && count >= 1 &&
+                count <= plan::kMaxSplits;
+       },
+       "cuda"},
       {"no-cublas", "", "Use generated kernels for all products", Compile,
        [](Job &job, StringRef) { return set(job.compile.usesCublas, false); },
        "cuda"},
@@ -194,7 +224,5 @@ Job dv::parseFlags(llvm::ArrayRef<std::string> words) {
     rt::fail("--target=stablehlo has no stages for --emit or --dump");
   if (!job.import.inputs.empty() && job.import.outputs.empty())
     rt::fail("--inputs is for a GraphDef, and needs --outputs");
-  if (compile.allowsTf32 && !compile.usesCublas)
-    rt::fail("--tf32 needs cuBLAS, so it cannot go with --no-cublas");
   return job;
 }

@@ -45,13 +45,28 @@ static void addCpuScheduling(OpPassManager &passes, const CpuTarget &cpu) {
       {/*device=*/false, cpu.vectorBytes, cpu.vectorRegisters}));
 }
 
-static void addGpuScheduling(OpPassManager &passes, bool usesCublas) {
-  // Fusion on a GPU joins the reductions of any row, named or not.
+static void addGpuScheduling(OpPassManager &passes, const BackEnd &gpu) {
+  // Fusion on a GPU finds an attention or a row's reductions, named or not.
   passes.addPass(createInlineCompositesPass());
   passes.addPass(createFitToDevicePass());
-  passes.addPass(createFormKernelsPass({/*device=*/true, usesCublas}));
+  passes.addPass(createFoldPaddingPass({/*device=*/true}));
+  passes.addPass(createMergeProjectionsPass());
+  if (gpu.usesCublas)
+    passes.addPass(createJoinBiasesPass());
+  bool isNarrow = gpu.precision != Precision::Float32;
+  if (isNarrow)
+    passes.addPass(createNarrowProductsPass(
+        {gpu.precision == Precision::Float16 ? "float16" : "bfloat16"}));
+  passes.addPass(createPackForTensorCoresPass());
+  passes.addPass(createPrecomputePass());
+  passes.addPass(createFormKernelsPass(
+      {/*device=*/true, gpu.usesCublas, /*keepFloat32=*/!gpu.allowsTf32}));
   passes.addPass(createCallLibrariesPass());
-  passes.addPass(createChooseSchedulesPass({/*device=*/true}));
+  // An attention's operands stay float32, and TF32 has float16's precision.
+  passes.addPass(createChooseSchedulesPass({.device = true,
+                                            .tf32 = gpu.allowsTf32 || isNarrow,
+                                            .tile = gpu.tile,
+                                            .splits = gpu.splits}));
   // After fusion, so that only what crosses a kernel's edge can be copied.
   passes.addPass(createInsertTransfersPass());
 }
@@ -73,7 +88,7 @@ void dv::buildPhase(OpPassManager &passes, Phase phase,
       addCpuScheduling(passes, backEnd.processor);
       check.features = backEnd.processor.features;
     } else if (isCuda(backEnd.target)) {
-      addGpuScheduling(passes, backEnd.usesCublas);
+      addGpuScheduling(passes, backEnd);
     } else {
       passes.addPass(createInlineCompositesPass());
     }
@@ -97,8 +112,16 @@ struct BackEndOptions : PassPipelineOptions<BackEndOptions> {
                           llvm::cl::desc("native, sse2, avx2, avx512 or neon"),
                           llvm::cl::init("native")};
   Option<bool> cublas{*this, "cublas",
-                      llvm::cl::desc("Give large products to cuBLAS"),
+                      llvm::cl::desc("Give large products to cuBLASLt"),
                       llvm::cl::init(true)};
+  Option<bool> tf32{*this, "tf32",
+                    llvm::cl::desc("Let tensor cores round float32 operands")};
+  Option<Precision> precision{
+      *this, "precision", llvm::cl::desc("The type of products' operands"),
+      llvm::cl::init(Precision::Float32),
+      llvm::cl::values(clEnumValN(Precision::Float32, "float32", "As saved"),
+                       clEnumValN(Precision::Float16, "float16", "Half"),
+                       clEnumValN(Precision::BFloat16, "bfloat16", "Brain"))};
 };
 
 } // namespace
@@ -112,7 +135,9 @@ static void registerPhase(Phase phase, StringRef name, StringRef summary) {
     std::optional<CpuTarget> processor = CpuTarget::find(options.cpu);
     if (!processor)
       return report("there is no processor '" + options.cpu + "'");
-    buildPhase(passes, phase, {options.target, *processor, options.cublas});
+    buildPhase(passes, phase,
+               {options.target, *processor, options.cublas, options.tf32,
+                options.precision});
     return success();
   };
   registerPassPipeline(name, summary, build,

@@ -1,7 +1,7 @@
 // --dv-call-libraries: makes a library call of each launch whose kernel fusion
 // has kept apart for that.
 
-#include "dv/Dialect/Plan.h"
+#include "dv/Dialect/Matmul.h"
 #include "dv/Schedule/Passes.h"
 
 namespace dv {

@@ -25,9 +25,15 @@ public:
                                    int64_t limit) const;
 
   int64_t known = 1;
-
-private:
+  /// The other factors, as in a guard.
   llvm::SmallVector<int64_t> arguments, axes;
+};
+
+/// A contraction as [batches, M, K] by [batches, K, N].
+struct GemmSizes {
+  explicit GemmSizes(core::ReductionOpInterface op);
+
+  Size batches, m, n, k, all;
 };
 
 /// The fields of a plan::ScheduleAttr.
@@ -36,15 +42,25 @@ struct Choice {
   int64_t threads = 0, lanes = 1, vector = 1;
   llvm::SmallVector<int64_t> tile;
   plan::GuardAttr when;
+  int64_t splits = 0;
+  bool tf32 = false;
 };
 
 using Choices = llvm::SmallVector<Choice, 1>;
+
+/// How products use tensor cores.
+struct MmaOptions {
+  bool tf32 = false;
+  /// These take the choice from the launch.
+  std::optional<plan::MmaTile> tile;
+  int64_t splits = 0;
+};
 
 // These give nothing if no loops suit the kernel.
 
 Choices chooseForCpu(plan::KernelOp kernel, int64_t vectorBytes,
                      int64_t vectorRegisters);
-Choices chooseForGpu(plan::KernelOp kernel);
+Choices chooseForGpu(plan::KernelOp kernel, const MmaOptions &options);
 
 } // namespace dv
 

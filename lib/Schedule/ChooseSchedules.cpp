@@ -59,6 +59,16 @@ plan::GuardAttr Size::guardDynamicPart(MLIRContext *context,
                               DenseI64ArrayAttr::get(context, axes), limit);
 }
 
+GemmSizes::GemmSizes(core::ReductionOpInterface op) : k(op) {
+  Value result = op->getResult(0);
+  size_t rank = core::getShape(result).size();
+  size_t firstOfM = isa<core::WindowOpInterface>(*op) ? 0 : rank - 2;
+  batches = Size(result, 0, firstOfM);
+  m = Size(result, firstOfM, rank - 1);
+  n = Size(result, rank - 1, rank);
+  all = Size(result, 0, rank);
+}
+
 namespace {
 
 struct ChooseSchedules : dv::impl::ChooseSchedulesPassBase<ChooseSchedules> {
@@ -66,11 +76,16 @@ struct ChooseSchedules : dv::impl::ChooseSchedulesPassBase<ChooseSchedules> {
 
   void runOnOperation() override {
     Builder builder(&getContext());
+    MmaOptions mma{tf32, plan::findMmaTile(tile), splits};
+    if (!mma.tile && !tile.empty()) {
+      getOperation().emitError() << "there is no tile '" << tile << "'";
+      return signalPassFailure();
+    }
     for (plan::KernelOp kernel : getOperation().getOps<plan::KernelOp>()) {
       if (kernel.getSchedules())
         continue;
       Choices choices =
-          device ? chooseForGpu(kernel)
+          device ? chooseForGpu(kernel, mma)
                  : chooseForCpu(kernel, vectorBytes, vectorRegisters);
       if (choices.empty()) {
         kernel.emitOpError("has ops that no one schedule can compute together; "
@@ -84,7 +99,7 @@ struct ChooseSchedules : dv::impl::ChooseSchedulesPassBase<ChooseSchedules> {
             choice.vector,
             choice.tile.empty() ? nullptr
                                 : builder.getDenseI64ArrayAttr(choice.tile),
-            choice.when));
+            choice.splits, choice.tf32, choice.when));
       kernel.setSchedulesAttr(builder.getArrayAttr(schedules));
     }
   }

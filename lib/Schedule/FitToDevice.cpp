@@ -5,6 +5,9 @@
 
 #include "Fusion.h"
 
+#include "mlir/IR/Iterators.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
+
 namespace dv {
 #define GEN_PASS_DEF_FITTODEVICEPASS
 #include "dv/Schedule/Passes.h.inc"
@@ -76,10 +79,35 @@ static Expr reduceInTwoSteps(CoreBuilder &b, core::ReduceOp op) {
   return b.reduce(op.getFn(), b.reduce(op.getFn(), x, later), axes);
 }
 
+static bool isHostView(Operation *op) {
+  return isa_and_present<core::SliceOp, core::ReshapeOp>(op) &&
+         op->hasAttr(kHostAttr) && !isHostOnly(op->getResult(0).getType());
+}
+
+/// A loop's kernels may read a step at a time of a tensor that the host made,
+/// such as a mask. If they do the slicing, it is copied once.
+static void sliceOnDevice(LoopLikeOpInterface loop) {
+  auto isOnDevice = [](Operation *user) {
+    return isa<core::DimOp>(user) ||
+           (isa<core::TensorOpInterface>(user) && !user->hasAttr(kHostAttr));
+  };
+  loop->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+    if (!isHostView(op) || !llvm::all_of(op->getUsers(), isOnDevice))
+      return;
+    Value source = op->getOperand(0);
+    while (!loop.isDefinedOutsideOfLoop(source) &&
+           isHostView(source.getDefiningOp()))
+      source = source.getDefiningOp()->getOperand(0);
+    if (loop.isDefinedOutsideOfLoop(source))
+      op->removeAttr(kHostAttr);
+  });
+}
+
 namespace {
 
 struct FitToDevice : dv::impl::FitToDevicePassBase<FitToDevice> {
   void runOnOperation() override {
+    getOperation().walk(sliceOnDevice);
     auto isChosen = [](Operation *op) {
       return isa<core::ConcatOp, core::SortOp, core::ReduceOp>(op) &&
              !op->hasAttr(kHostAttr) && !isHostOnly(op->getResult(0).getType());

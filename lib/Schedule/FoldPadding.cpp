@@ -64,13 +64,13 @@ static void separatePadding(core::ConvOp conv, CoreBuilder &b) {
   conv.getLowsMutable()[i].set(b.materialize(0));
 }
 
-static void choosePadding(Operation *op, CoreBuilder &b) {
+static void choosePadding(bool isForGpu, Operation *op, CoreBuilder &b) {
   constexpr int64_t kFewChannels = 8;
   auto conv = dyn_cast<core::ConvOp>(op);
   if (!conv)
     return;
   ArrayRef<int64_t> input = conv.getInput().getType().getShape();
-  if (conv.getGroups() != 1 || input.back() >= kFewChannels)
+  if (isForGpu || conv.getGroups() != 1 || input.back() >= kFewChannels)
     absorbPadding(conv, b);
   else if (ShapedType::isStaticShape(input.drop_front()) &&
            conv.getFilter().getType().hasStaticShape())
@@ -80,8 +80,11 @@ static void choosePadding(Operation *op, CoreBuilder &b) {
 namespace {
 
 struct FoldPadding : dv::impl::FoldPaddingPassBase<FoldPadding> {
+  using Base::Base;
+
   void runOnOperation() override {
-    if (failed(rewriteContractions(getOperation(), choosePadding)))
+    if (failed(rewriteContractions(
+            getOperation(), std::bind_front(choosePadding, device.getValue()))))
       signalPassFailure();
   }
 };

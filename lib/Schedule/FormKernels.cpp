@@ -127,7 +127,7 @@ private:
 
   void outline(const FusedOps &fused) {
     Operation *root = fused.ops.back();
-    bool isLibrary = isForLibrary(root, options);
+    bool isLibrary = !findLibraryOps(root, options).empty();
     KernelInputs inputs(fused.ops, isLibrary);
     plan::KernelOp kernel = deduplicate(buildKernel(fused, inputs, isLibrary));
 
@@ -193,7 +193,7 @@ struct FormKernels : dv::impl::FormKernelsPassBase<FormKernels> {
 
   void runOnOperation() override {
     // A composite's kernel may also take in its neighbours, so it is inlined.
-    FusionOptions options{device, library};
+    FusionOptions options{device, library, keepFloat32};
     getOperation().walk([&](core::CompositeOp composite) {
       if (composite.getKind() == core::CompositeKind::Softmax ||
           composite.getKind() == core::CompositeKind::LayerNorm)

@@ -13,6 +13,7 @@
 
 #include "Fusion.h"
 
+#include "dv/Dialect/Attention.h"
 #include "dv/Dialect/Rows.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -20,15 +21,19 @@
 using namespace mlir;
 using namespace dv;
 
-/// These keep a kernel quick to compile, and within CUDA's parameter space.
+/// These keep a kernel quick to compile.
 static constexpr size_t kMaxOps = 96, kMaxInputs = 24;
 
-/// On a CPU each part of a concatenation at the root has loops of its own, so
+/// A CUDA kernel can have 512 words of parameters. This leaves room for one
+/// more op's operands, and for the results.
+static constexpr size_t kMaxParameterWords = 320;
+
+/// An element of a concatenation at the root runs the code of only one part, so
 /// the limits can be this many times higher.
 static constexpr size_t kWideFactor = 6;
 
-static size_t getAllowance(Operation *root, bool isForGpu) {
-  return isa<core::ConcatOp>(root) && !isForGpu ? kWideFactor : 1;
+static size_t getAllowance(Operation *root) {
+  return isa<core::ConcatOp>(root) ? kWideFactor : 1;
 }
 
 static bool hasGeneratedCode(Operation *op, bool isForGpu,
@@ -54,44 +59,52 @@ static bool hasGeneratedCode(Operation *op, bool isForGpu,
 bool dv::startsKernel(Operation *op, const FusionOptions &options) {
   // The runtime reshapes without copying, and packs extents itself.
   return hasGeneratedCode(op, options.isForGpu,
-                          getAllowance(op, options.isForGpu)) &&
+                          options.isForGpu ? 1 : getAllowance(op)) &&
          !isa<core::ReshapeOp, core::PackOp>(op) &&
          !(options.isForGpu && op->hasAttr(kHostAttr));
 }
 
-bool dv::isForLibrary(Operation *op, const FusionOptions &options) {
-  // Below this, the launch that an epilogue would need costs more than is won.
-  constexpr int64_t kFewestWeights = 512 * 512;
-  auto dot = dyn_cast_if_present<core::DotOp>(op);
-  if (!dot || !options.usesLibrary || !isUniformFloat(dot))
-    return false;
-  ArrayRef<int64_t> weights = dot.getRhs().getType().getShape().take_back(2);
-  return ShapedType::isStaticShape(weights) &&
-         ShapedType::getNumElements(weights) >= kFewestWeights &&
-         !dot.getLhs().getDefiningOp<core::BroadcastOp>() &&
-         !dot.getRhs().getDefiningOp<core::BroadcastOp>();
+static bool isForLibrary(Operation *op, const FusionOptions &options) {
+  return op && !findLibraryOps(op, options).empty();
 }
 
-static bool isMatrixTranspose(Operation *op) {
-  auto transpose = dyn_cast<core::TransposeOp>(op);
-  return transpose && core::swapsMatrixAxes(transpose);
+DenseSet<Operation *> dv::findLoneProducts(ModuleOp module) {
+  DenseSet<Operation *> products;
+  module.walk([&](Operation *op) {
+    if (plan::Attention attention = plan::matchAttention(op))
+      products.erase(attention.scoreProduct);
+    else if (op->hasTrait<core::Contraction>() && !op->hasAttr(kHostAttr))
+      products.insert(op);
+  });
+  return products;
 }
 
-/// Whether `op` is a few cheap steps, such as a bias, after a product that
+bool dv::isCheapMap(Operation *op) {
+  using enum core::ScalarFn;
+  auto map = dyn_cast<core::MapOp>(op);
+  return map && core::getFault(op).empty() &&
+         llvm::is_contained({Add, Sub, Mul, Div, Max, Min, Cast}, map.getFn());
+}
+
+/// Whether `op` is a few cheap steps, such as a ReLU, after a product that
 /// cannot have an epilogue.
 static bool finishesLibraryProduct(Operation *op,
                                    const FusionOptions &options) {
   constexpr int kMaxSteps = 6;
-  using enum core::ScalarFn;
   for (int step = 0; op && step < kMaxSteps; ++step) {
-    auto map = dyn_cast<core::MapOp>(op);
-    bool isCheap =
-        map && llvm::is_contained({Add, Sub, Mul, Max, Min}, map.getFn());
-    if (!isCheap && !isa<core::ReshapeOp>(op))
+    if (isForLibrary(op, options) ||
+        (!isCheapMap(op) && !isa<core::ReshapeOp>(op)))
       break;
     op = op->getOperand(0).getDefiningOp();
   }
   return isForLibrary(op, options);
+}
+
+/// The words that `value` takes among a kernel's parameters.
+static size_t countWords(Value value) {
+  if (value.getDefiningOp<arith::ConstantIndexOp>())
+    return 0;
+  return value.getType().isIndex() ? 1 : 1 + core::getShape(value).size();
 }
 
 namespace {
@@ -110,8 +123,8 @@ struct Reach {
   bool isInPlace = true;
   /// The user reads memory directly.
   bool needsMemory = false;
-  /// The user is cuBLAS, which reads memory as it is or transposed.
-  bool feedsLibrary = false;
+  /// Only what may follow an attention stands between it and the root.
+  bool mayEndAttention = true;
   /// Only a product repeats it, and loads it a tile at a time.
   bool isTiled = false;
   core::RowWidth rowWidth;
@@ -122,7 +135,7 @@ struct Reach {
     aligned &= other.aligned;
     isInPlace |= other.isInPlace;
     needsMemory |= other.needsMemory;
-    feedsLibrary |= other.feedsLibrary;
+    mayEndAttention &= other.mayEndAttention;
     isTiled &= other.isTiled;
     if (rowWidth != other.rowWidth)
       rowWidth.reset();
@@ -133,8 +146,7 @@ class Group {
 public:
   Group(Operation *root, const FusionOptions &options)
       : root(root), block(root->getBlock()), options(options),
-        allowance(getAllowance(root, options.isForGpu)),
-        results(root->getResults()) {
+        allowance(getAllowance(root)), results(root->getResults()) {
     add(root, {.rowWidth = core::getResultRowWidth(results[0])},
         /*isExclusive=*/true);
     // Later ops first, so that an op's users have all been decided.
@@ -185,15 +197,32 @@ private:
     return options.isForGpu || options.rowOps.contains(op);
   }
 
+  bool isFull() const {
+    return ops.size() >= allowance * kMaxOps ||
+           inputCount + candidates.size() >= allowance * kMaxInputs ||
+           (options.isForGpu && parameterWords >= kMaxParameterWords);
+  }
+
+  plan::Attention findAttention(Operation *op) const {
+    plan::Attention attention =
+        options.isForGpu ? plan::matchAttention(op) : plan::Attention();
+    auto isOnHost = [](Operation *member) {
+      return member->hasAttr(kHostAttr);
+    };
+    if (attention && llvm::any_of(attention.getOps(), isOnHost))
+      return {};
+    return attention;
+  }
+
   bool admits(Operation *op, const Reach &reach, bool isExclusive) const {
     // Panels are read where they lie, by the kernel that uses them.
     if (isa<core::UnpanelOp>(op))
       return true;
+    if (attentionOps.contains(op))
+      return true;
     if (!hasGeneratedCode(op, options.isForGpu) ||
         op->hasTrait<core::EndsKernel>() || isForLibrary(op, options) ||
-        reach.needsMemory || (reach.feedsLibrary && !isMatrixTranspose(op)) ||
-        ops.size() >= allowance * kMaxOps ||
-        inputCount + candidates.size() >= allowance * kMaxInputs)
+        reach.needsMemory || isFull())
       return false;
     if (options.isForGpu && op->hasAttr(kHostAttr) && !isa<core::PackOp>(op))
       return false;
@@ -201,6 +230,10 @@ private:
       return true;
     if (!isExclusive)
       return false;
+    if (findAttention(op))
+      return reach.mayEndAttention && !hasReduction;
+    if (!attentionOps.empty())
+      return isCheapMap(op);
     if (reducesRows(op, reach))
       return !hasReduction || hasRowReduction;
     if (isa<core::ReductionOpInterface>(op))
@@ -219,8 +252,8 @@ private:
 
   Reach follow(OpOperand &operand, Reach reach) const {
     Operation *user = operand.getOwner();
-    reach.needsMemory = reach.feedsLibrary;
-    reach.feedsLibrary = isForLibrary(user, options);
+    reach.needsMemory = false;
+    reach.mayEndAttention &= plan::mayFollowAttention(user);
     reach.rowWidth = core::followRows(operand, reach.rowWidth);
     core::Reads reads = cast<core::TensorOpInterface>(user).getReads(
         operand.getOperandNumber());
@@ -244,7 +277,7 @@ private:
     }
     bool isDestination =
         isa<core::UpdateSliceOp>(user) && operand.getOperandNumber() == 0;
-    reach.needsMemory |=
+    reach.needsMemory =
         isDestination || isa<core::UnpanelOp>(user) || core::readsPanels(user);
     return reach;
   }
@@ -256,6 +289,13 @@ private:
     hasReduction |=
         isa<core::ReductionOpInterface>(op) || op->hasTrait<core::EndsKernel>();
     hasRowReduction |= reducesRows(op, reach);
+    if (plan::Attention attention = findAttention(op))
+      attentionOps.insert_range(attention.getOps());
+    if (parameters.erase(op->getResult(0)))
+      parameterWords -= countWords(op->getResult(0));
+    for (Value operand : op->getOperands())
+      if (parameters.insert(operand).second)
+        parameterWords += countWords(operand);
     for (OpOperand &operand : op->getOpOperands()) {
       Operation *source = operand.get().getDefiningOp();
       if (operand.get().getType().isIndex())
@@ -279,7 +319,10 @@ private:
   Block *block;
   const FusionOptions &options;
   bool hasReduction = false, hasRowReduction = false;
-  size_t allowance, inputCount = 0;
+  size_t allowance, inputCount = 0, parameterWords = 0;
+  /// What the ops so far take from outside.
+  DenseSet<Value> parameters;
+  SmallPtrSet<Operation *, 16> attentionOps;
   SmallVector<Value> results;
   SmallVector<Operation *> ops;
   /// The ops that no other kernel will compute.
@@ -290,5 +333,8 @@ private:
 } // namespace
 
 FusedOps dv::findFusedOps(Operation *root, const FusionOptions &options) {
+  if (SmallVector<Operation *> ops = findLibraryOps(root, options);
+      !ops.empty())
+    return {ops, root->getResults()};
   return Group(root, options).take();
 }

@@ -3,7 +3,8 @@
 //
 // Where that turns on a dynamic extent, the kernel gets a schedule for each
 // range. A product of [?, 512] by [512, 512] has 32 by 32 tiles up to 1,023
-// rows, 64 by 64 up to 4,095, and 128 by 128 beyond.
+// rows, 64 by 64 up to 4,095, and 128 by 128 beyond. Tiles for tensor cores
+// have no such ranges, since the launch also knows the size of the chip.
 
 #include "Choice.h"
 
@@ -19,46 +20,28 @@ using plan::Loops;
 /// and stores into one instruction each.
 static constexpr int64_t kVectorWidth = 4;
 
-namespace {
-
-/// A contraction as [batches, M, K] by [batches, K, N].
-struct GemmSizes {
-  explicit GemmSizes(core::ReductionOpInterface op) : k(op) {
-    Value result = op->getResult(0);
-    size_t rank = core::getShape(result).size();
-    size_t firstOfM = isa<core::WindowOpInterface>(*op) ? 0 : rank - 2;
-    batches = Size(result, 0, firstOfM);
-    m = Size(result, firstOfM, rank - 1);
-    n = Size(result, rank - 1, rank);
-    all = Size(result, 0, rank);
+/// The least product of the dynamic extents with which tiles of this side
+/// occupy the GPU and are mostly full. Nothing if none does.
+static std::optional<int64_t> findThreshold(const GemmSizes &sizes,
+                                            int64_t side) {
+  constexpr double kEnoughBlocks = 128;
+  int64_t shortest = side * 3 / 4;
+  if (!sizes.m.mayReach(shortest) || !sizes.n.mayReach(shortest) ||
+      sizes.all.known == 0)
+    return std::nullopt;
+  auto blocks = static_cast<double>(sizes.batches.known);
+  double toFill = 1;
+  for (const Size *size : {&sizes.m, &sizes.n}) {
+    double tiles = static_cast<double>(size->known) / static_cast<double>(side);
+    blocks *= size->isStatic() ? std::ceil(tiles) : tiles;
+    if (!size->isStatic())
+      toFill *= 0.75 / tiles;
   }
-
-  /// The least product of the dynamic extents with which tiles of this side
-  /// occupy the GPU and are mostly full. Nothing if none does.
-  std::optional<int64_t> findThreshold(int64_t side) const {
-    constexpr double kEnoughBlocks = 128;
-    int64_t shortest = side * 3 / 4;
-    if (!m.mayReach(shortest) || !n.mayReach(shortest) || all.known == 0)
-      return std::nullopt;
-    auto blocks = static_cast<double>(batches.known);
-    double toFill = 1;
-    for (const Size *size : {&m, &n}) {
-      double tiles =
-          static_cast<double>(size->known) / static_cast<double>(side);
-      blocks *= size->isStatic() ? std::ceil(tiles) : tiles;
-      if (!size->isStatic())
-        toFill *= 0.75 / tiles;
-    }
-    double least = std::ceil(std::max(kEnoughBlocks / blocks, toFill));
-    if (all.isStatic() && least > 1)
-      return std::nullopt;
-    return static_cast<int64_t>(least);
-  }
-
-  Size batches, m, n, k, all;
-};
-
-} // namespace
+  double least = std::ceil(std::max(kEnoughBlocks / blocks, toFill));
+  if (sizes.all.isStatic() && least > 1)
+    return std::nullopt;
+  return static_cast<int64_t>(least);
+}
 
 /// Nothing for a product that is too thin for tiles.
 static Choices chooseGemm(core::ReductionOpInterface op) {
@@ -76,7 +59,7 @@ static Choices chooseGemm(core::ReductionOpInterface op) {
           (getElementTypeOrSelf(op->getResult(0)).isF64() ||
            !sizes.n.isStatic()))
         break;
-      std::optional<int64_t> threshold = sizes.findThreshold(tile.blockSide);
+      std::optional<int64_t> threshold = findThreshold(sizes, tile.blockSide);
       if (!threshold)
         break;
       if (*threshold <= 1)
@@ -88,6 +71,37 @@ static Choices chooseGemm(core::ReductionOpInterface op) {
     choices.push_back({.loops = Loops::Gemm,
                        .threads = tile.countThreads(),
                        .tile = {tile.blockSide, tile.threadSide, tile.k}});
+  }
+  return choices;
+}
+
+/// Whether a launch might take a tile other than the smallest. Each costs time
+/// to compile.
+static bool mayPay(plan::MmaTile tile, core::ReductionOpInterface op) {
+  constexpr int64_t kFewestBlocks = 8, kFewestChunksForLargest = 64;
+  GemmSizes sizes(op);
+  bool isShallow =
+      sizes.k.known <
+      kFewestChunksForLargest * plan::countChunkElements(op->getOperand(0));
+  if (isShallow && tile.rows == plan::kMmaTiles.back().rows)
+    return false;
+  return sizes.m.mayReach(tile.rows / 2 + 1) &&
+         sizes.n.mayReach(tile.columns / 2 + 1) &&
+         sizes.all.mayReach(kFewestBlocks * tile.rows * tile.columns);
+}
+
+static Choices chooseMma(core::ReductionOpInterface op,
+                         const MmaOptions &options) {
+  Choices choices;
+  for (plan::MmaTile tile : plan::kMmaTiles) {
+    bool isOffered = options.tile ? tile.rows == options.tile->rows
+                                  : choices.empty() || mayPay(tile, op);
+    if (isOffered)
+      choices.push_back({.loops = Loops::Mma,
+                         .threads = plan::kMmaThreads,
+                         .tile = {tile.rows, tile.columns, tile.stages},
+                         .splits = options.splits,
+                         .tf32 = options.tf32});
   }
   return choices;
 }
@@ -189,7 +203,7 @@ static Choice chooseSort(core::SortOp op) {
                                            kWarp, kBlockThreads)};
 }
 
-Choices dv::chooseForGpu(plan::KernelOp kernel) {
+static Choices chooseForAnyChip(plan::KernelOp kernel) {
   auto suits = [&](Loops loops) {
     return plan::suits(loops, kernel, /*isForGpu=*/true);
   };
@@ -214,4 +228,17 @@ Choices dv::chooseForGpu(plan::KernelOp kernel) {
   if (suits(Loops::Nest))
     return {chooseElementwise(kernel)};
   return {};
+}
+
+Choices dv::chooseForGpu(plan::KernelOp kernel, const MmaOptions &options) {
+  if (plan::suits(Loops::Attention, kernel, /*isForGpu=*/true))
+    return {
+        {.loops = Loops::Attention,
+         .threads = plan::kMmaThreads,
+         .tile = {plan::kAttentionQueries, plan::countAttentionKeys(kernel)},
+         .tf32 = options.tf32}};
+  Choices choices = chooseForAnyChip(kernel);
+  if (plan::suits(Loops::Mma, kernel, /*isForGpu=*/true))
+    choices.append(chooseMma(plan::getReductions(kernel)[0], options));
+  return choices;
 }

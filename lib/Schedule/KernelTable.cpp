@@ -2,7 +2,7 @@
 
 #include "KernelTable.h"
 
-#include "dv/Dialect/Schedules.h"
+#include "Choice.h"
 
 using namespace mlir;
 using namespace dv;
@@ -51,6 +51,23 @@ static uint32_t findWord(Block &body, int64_t argument, int64_t axis) {
   return isIndex ? word : word + 1 + axis;
 }
 
+static rt::ExtentProduct describeSize(const Size &size, Block &body) {
+  rt::ExtentProduct described{size.known};
+  for (auto [argument, axis] : llvm::zip(size.arguments, size.axes))
+    described.words.push_back(findWord(body, argument, axis));
+  return described;
+}
+
+static rt::ProductShape describeProduct(plan::KernelOp kernel) {
+  core::ReductionOpInterface op = plan::getReductions(kernel)[0];
+  GemmSizes sizes(op);
+  sizes.k.known *=
+      plan::kChunkBytes / plan::countChunkElements(op->getOperand(0));
+  Block &body = *kernel.getBody();
+  return {describeSize(sizes.batches, body), describeSize(sizes.m, body),
+          describeSize(sizes.n, body), describeSize(sizes.k, body)};
+}
+
 rt::Kernel dv::describeKernel(plan::KernelOp kernel) {
   rt::Kernel described{kernel.getName().str()};
   described.multiplyAdds = countMultiplyAdds(kernel);
@@ -61,6 +78,11 @@ rt::Kernel dv::describeKernel(plan::KernelOp kernel) {
     described.cost = estimateCost(kernel, schedule.getLoops());
     rt::KernelVariant &variant =
         described.variants.emplace_back(kernel.getVariantName(position));
+    if (schedule.getLoops() == plan::Loops::Mma) {
+      variant.usesTensorCores = true;
+      variant.splits = schedule.getSplits();
+      described.product = describeProduct(kernel);
+    }
     plan::GuardAttr guard = schedule.getWhen();
     if (!guard)
       continue;

@@ -1,111 +1,25 @@
 // Runs a simulated kernel's threads, and checks how they work together.
 //
 // Each thread is a coroutine that runs until a barrier or a warp instruction.
-// So no order of threads is relied on: between two barriers, a word of shared
-// memory that one thread writes may not be touched by another. Nor may device
-// memory that it has written, and no barrier opens that to another block.
+// Races.h says what they may do in between.
 
 #include "Threads.h"
 
+#include "Matrices.h"
+#include "Races.h"
+
 #include <algorithm>
+#include <cstring>
 #include <memory_resource>
 #include <span>
 #include <utility>
 
 using namespace dv::rt;
 using namespace dv::rt::cuda;
+using Request = SimulatedThread::Request;
 using Wait = SimulatedThread::Wait;
 
 namespace {
-
-/// Which thread is running, and since when.
-struct Moment {
-  uint32_t thread = 0;
-  /// These count barriers and blocks.
-  uint32_t phase = 0, firstPhaseOfBlock = 0;
-};
-
-struct Touch {
-  bool isByAnother(const Moment &now) const {
-    return phase == now.phase && thread != now.thread;
-  }
-  uint32_t phase = 0, thread = 0;
-};
-
-/// Who last wrote each byte of the device blocks that a launch writes.
-class Writers {
-public:
-  /// For an access that is within a block. Returns whether it is a race.
-  bool note(const sim::Memory &memory, Address address, uint64_t bytes,
-            bool isWrite, const Moment &now) {
-    auto block = std::ranges::find_if(blocks, [&](const Block &known) {
-      return address - known.start < known.writes.size();
-    });
-    if (block == blocks.end()) {
-      auto [start, end] = isWrite ? memory.getDeviceRange(address)
-                                  : std::pair(address, address);
-      if (start == end)
-        return false;
-      block = blocks.insert(block, {start, std::vector<Touch>(end - start)});
-    }
-    bool races = false;
-    for (Touch &write :
-         std::span(block->writes).subspan(address - block->start, bytes)) {
-      races |= write.isByAnother(now) ||
-               (write.phase != 0 && write.phase < now.firstPhaseOfBlock);
-      if (isWrite)
-        write = {now.phase, now.thread};
-    }
-    return races;
-  }
-
-private:
-  struct Block {
-    Address start;
-    std::vector<Touch> writes;
-  };
-  std::vector<Block> blocks;
-};
-
-class SharedMemory {
-public:
-  explicit SharedMemory(size_t size)
-      : size(size), chunks(size / sizeof(Chunk) + 1), words((size + 3) / 4) {}
-
-  /// The bytes, or null and a `problem`.
-  char *resolve(uint64_t offset, uint64_t bytes, bool isWrite,
-                const Moment &now, const char *&problem) {
-    if (bytes > size || offset > size - bytes) {
-      problem = "an access outside the launch's shared memory";
-      return nullptr;
-    }
-    for (uint64_t i = offset / 4; i <= (offset + bytes - 1) / 4; ++i) {
-      auto &[write, read] = words[i];
-      if (write.isByAnother(now) || (isWrite && read.isByAnother(now)))
-        problem = "two threads use a word of shared memory with no barrier "
-                  "between them";
-      else if (!isWrite && write.phase < now.firstPhaseOfBlock)
-        problem = "a read of shared memory that was never written";
-      Touch &touch = isWrite ? write : read;
-      touch = {now.phase, touch.isByAnother(now) ? kSeveral : now.thread};
-    }
-    return problem ? nullptr : reinterpret_cast<char *>(chunks.data()) + offset;
-  }
-
-private:
-  static constexpr uint32_t kSeveral = UINT32_MAX;
-
-  struct Word {
-    Touch write, read;
-  };
-  struct alignas(16) Chunk {
-    char bytes[16];
-  };
-
-  size_t size;
-  std::vector<Chunk> chunks;
-  std::vector<Word> words;
-};
 
 class Scheduler {
 public:
@@ -137,10 +51,22 @@ public:
   }
 
 private:
+  static constexpr uint64_t kChunkBytes = sim::SharedMemory::kChunkBytes;
+
+  /// A `cp.async` in flight.
+  struct Copy {
+    uint64_t offset, group;
+  };
+
   struct Thread {
     void *frame = nullptr;
     Wait wait = Wait::None;
     uint32_t site = 0, mask = 0, value = 0, lane = 0;
+    /// Of its matrix instruction.
+    Request request = Request::Read;
+    uint64_t *operands = nullptr;
+    std::vector<Copy> copies;
+    uint64_t committedGroups = 0;
   };
 
   static bool areTogether(std::span<const Thread> group) {
@@ -163,8 +89,12 @@ private:
           std::cmp_not_equal(
               std::ranges::count(warp, UINT32_MAX, &Thread::mask), kWarpSize))
         return memory.report(
-            "not every lane of a warp takes part in a shuffle or a ballot");
-      exchange(warp);
+            "not every lane of a warp takes part in a shuffle, a ballot or a "
+            "matrix instruction");
+      if (warp[0].wait == Wait::Matrix)
+        runMatrixInstruction(warp);
+      else
+        exchange(warp);
     }
   }
 
@@ -180,6 +110,19 @@ private:
                          : values[thread.lane % kWarpSize];
   }
 
+  void runMatrixInstruction(std::span<Thread> warp) {
+    sim::WarpOperands lanes;
+    std::ranges::transform(warp, lanes.begin(), &Thread::operands);
+    if (warp[0].request != Request::LoadMatrices)
+      return sim::multiplyMatrices(warp[0].request, lanes);
+    std::array<const void *, kWarpSize> rows;
+    for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
+      now.thread = &warp[lane] - threads.data();
+      rows[lane] = resolveChunk(lanes[lane][0], /*isWrite=*/false);
+    }
+    sim::loadMatrices(rows, lanes);
+  }
+
   void step(Thread &thread) {
     now.thread = current.threadId = &thread - threads.data();
     current.wait = Wait::None;
@@ -189,31 +132,88 @@ private:
       thread.frame = launch.function.start(parameters.data());
     else
       launch.function.resume(thread.frame);
-    thread = {thread.frame, current.wait,  current.site,
-              current.mask, current.value, current.lane};
+    thread.wait = current.wait;
+    thread.site = current.site;
+    thread.mask = current.mask;
+    thread.value = current.value;
+    thread.lane = current.lane;
   }
 
-  static void *access(uint64_t address, uint64_t bytes, uint64_t alignment,
-                      uint32_t isWrite) {
-    // After a fault the thread runs on to its next stop over these bytes.
-    alignas(64) static char nowhere[256];
-    Scheduler &self = *running;
+  char *resolve(uint64_t address, uint64_t bytes, uint64_t alignment,
+                Request request) {
     const char *problem = (address & (alignment - 1)) != 0
                               ? "a misaligned access to memory"
                               : nullptr;
+    bool isWrite = request == Request::Write;
     uint64_t offset = address - SimulatedThread::kSharedBase;
+    bool isShared = offset <= UINT32_MAX;
     char *found = nullptr;
-    if (!problem && offset <= UINT32_MAX)
-      found = self.shared.resolve(offset, bytes, isWrite, self.now, problem);
+    if (!problem && isShared)
+      found = shared.resolve(offset, bytes, isWrite, now, problem);
     else if (!problem)
-      found = self.memory.resolve(address, bytes, isWrite);
-    if (found && offset > UINT32_MAX &&
-        self.writers.note(self.memory, address, bytes, isWrite, self.now))
+      found = memory.resolve(address, bytes, isWrite);
+    if (request == Request::Atomic)
+      writers.noteAtomic(address, now);
+    else if (found && !isShared &&
+             writers.note(memory, address, bytes, isWrite, now))
       problem = "two threads use a byte of device memory with no barrier "
                 "between them";
     if (problem)
-      self.memory.report(problem);
+      memory.report(problem);
     return found ? found : nowhere;
+  }
+
+  char *resolveChunk(uint64_t address, bool isWrite) {
+    if (address - SimulatedThread::kSharedBase <= UINT32_MAX)
+      return resolve(address, kChunkBytes, kChunkBytes,
+                     isWrite ? Request::Write : Request::Read);
+    memory.report("cp.async and ldmatrix need an address in shared memory");
+    return nowhere;
+  }
+
+  void copyAsync(Thread &thread, uint64_t to, uint64_t from, uint64_t bytes) {
+    if (bytes > kChunkBytes)
+      return memory.report("cp.async reads more than its chunk");
+    char *chunk = resolveChunk(to, /*isWrite=*/true);
+    if (chunk == nowhere)
+      return;
+    std::memset(chunk, 0, kChunkBytes);
+    if (bytes != 0)
+      std::memcpy(chunk, resolve(from, bytes, kChunkBytes, Request::Read),
+                  bytes);
+    uint64_t offset = to - SimulatedThread::kSharedBase;
+    shared.beginCopy(offset, now);
+    thread.copies.push_back({offset, thread.committedGroups});
+  }
+
+  void waitForCopies(Thread &thread, uint64_t groupsLeft) {
+    std::erase_if(thread.copies, [&](const Copy &copy) {
+      bool hasArrived = copy.group + groupsLeft < thread.committedGroups;
+      if (hasArrived)
+        shared.endCopy(copy.offset, now);
+      return hasArrived;
+    });
+  }
+
+  void serve(Request request, uint64_t *operands) {
+    Thread &thread = threads[now.thread];
+    switch (request) {
+    case Request::CopyAsync:
+      return copyAsync(thread, operands[0], operands[1], operands[2]);
+    case Request::CommitCopies: ++thread.committedGroups; return;
+    case Request::WaitForCopies: return waitForCopies(thread, operands[0]);
+    case Request::Fence: return writers.noteFence(now);
+    default: thread.request = request; thread.operands = operands;
+    }
+  }
+
+  static void *access(uint64_t address, uint64_t bytes, uint64_t alignment,
+                      uint32_t number) {
+    auto request = static_cast<Request>(number);
+    if (request < Request::CopyAsync)
+      return running->resolve(address, bytes, alignment, request);
+    running->serve(request, std::bit_cast<uint64_t *>(address));
+    return nullptr;
   }
 
   static void *allocateFrame(uint64_t bytes) {
@@ -222,13 +222,15 @@ private:
 
   /// The driver's lock lets only one kernel run at a time.
   static inline Scheduler *running = nullptr;
+  /// After a fault the thread runs on to its next stop over these bytes.
+  alignas(64) static inline char nowhere[256];
 
   sim::Launch &launch;
   sim::Memory &memory;
   SimulatedThread &current;
-  Moment now;
-  SharedMemory shared;
-  Writers writers;
+  sim::Moment now;
+  sim::SharedMemory shared;
+  sim::Writers writers;
   std::vector<Thread> threads;
   std::vector<void *> parameters;
   std::pmr::monotonic_buffer_resource frames{1 << 16};

@@ -86,6 +86,10 @@ def EmitGpuKernelsPass : Pass<"dv-emit-gpu-kernels", "::mlir::ModuleOp"> {
         ...
     ```
   }];
+  let options = [
+    Option<"tensorCores", "tensor-cores", "bool", "true",
+           "For sm_80 and later: a kernel's `mma` schedules, and not its others">,
+  ];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect",
     "::mlir::arith::ArithDialect", "::mlir::complex::ComplexDialect",
     "::mlir::gpu::GPUDialect", "::mlir::math::MathDialect",

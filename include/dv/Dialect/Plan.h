@@ -33,10 +33,6 @@ llvm::StringRef getName(Phase phase);
 std::optional<Phase> findPhase(llvm::StringRef name);
 Phase getPhase(mlir::ModuleOp module);
 
-/// The options of the routine `matmul` that does a kernel's work; null unless
-/// the kernel is such a product.
-mlir::DictionaryAttr describeMatmul(KernelOp kernel);
-
 bool isOnDevice(mlir::Type type);
 
 /// The same tensor type in the device's memory, or in the host's.

@@ -22,6 +22,37 @@ struct GpuTile {
 constexpr std::array<GpuTile, 3> kGpuTiles = {
     {{32, 4, 16}, {64, 4, 16}, {128, 8, 8}}};
 
+/// The tiles of an `mma`, from the smallest. Each has two by two warps.
+struct MmaTile {
+  int64_t rows, columns, stages;
+
+  int64_t getWarpRows() const { return rows / 2; }
+  int64_t getWarpColumns() const { return columns / 2; }
+};
+constexpr std::array<MmaTile, 3> kMmaTiles = {
+    {{32, 32, 4}, {64, 64, 3}, {128, 64, 3}}};
+constexpr int64_t kMmaThreads = 4 * kWarp, kMaxSplits = 64;
+
+/// The tile with a name such as "64x64".
+std::optional<MmaTile> findMmaTile(llvm::StringRef name);
+
+/// Of a block of an `attention`.
+constexpr int64_t kAttentionQueries = 64;
+/// The most keys at a time that fit in the shared memory of every chip.
+int64_t countAttentionKeys(KernelOp kernel);
+
+/// What `cp.async` copies at once, and how many of a tensor's elements that is.
+constexpr int64_t kChunkBytes = 16;
+int64_t countChunkElements(mlir::Value tensor);
+
+/// Whether a contraction's operands are both float32, float16 or bfloat16, and
+/// its result is as they are or float32.
+bool hasTensorCoreTypes(mlir::Operation *op);
+/// Whether it has one group, and a static K that 32 bits can count.
+bool hasTensorCoreDepth(mlir::Operation *op);
+/// Whether weights are in panels one column wide.
+bool isStoredByColumns(mlir::Value weights);
+
 /// The product of the static extents.
 int64_t countKnownElements(llvm::ArrayRef<int64_t> shape);
 

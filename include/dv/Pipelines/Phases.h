@@ -16,7 +16,11 @@ struct BackEnd {
 
   Target target = Target::Cpu;
   CpuTarget processor;
-  bool usesCublas = true;
+  /// As in CompileOptions.
+  bool usesCublas = true, allowsTf32 = false;
+  Precision precision = Precision::Float32;
+  std::string tile;
+  unsigned splits = 0;
 };
 
 /// The passes that take a module from the phase before to `phase`.

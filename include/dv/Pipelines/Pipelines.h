@@ -56,14 +56,17 @@ void addXlaClustering(mlir::OpPassManager &passes);
 
 enum class Target : uint8_t { Cpu, Cuda, CudaSim, Reference, StableHlo };
 
+/// The type in which a GPU multiplies a float32 model's operands.
+enum class Precision : uint8_t { Float32, Float16, BFloat16 };
+
 struct CompileOptions {
   Target target = Target::Cpu;
   /// The GPUs to assemble for.
   std::vector<std::string> architectures = {"sm_80", "sm_90"};
   /// The CPU to compile for: native, sse2, avx2, avx512 or neon.
   std::string processor = "native";
-  /// Whether large products go to cuBLAS where it is installed, and whether it
-  /// may round their float32 operands to 10 bits to use tensor cores.
+  /// Whether large products go to cuBLASLt where it is installed, and whether
+  /// tensor cores may round float32 operands to 10 bits.
   bool usesCublas = true, allowsTf32 = false;
   /// For StableHLO: whether large constants become arguments, and whether a
   /// last result gives the number of the first check that failed.
@@ -76,6 +79,12 @@ struct CompileOptions {
   std::function<void(llvm::StringRef stage,
                      llvm::function_ref<void(llvm::raw_ostream &)> print)>
       show = [](auto, auto) {};
+  Precision precision = Precision::Float32;
+  /// For tuning: the tile of every product on tensor cores, such as "64x64",
+  /// and into how many parts it splits K. Each launch chooses what is left
+  /// unset.
+  std::string tile;
+  unsigned splits = 0;
 };
 
 /// Compiles a module that has been through the pipeline, which is lowered on

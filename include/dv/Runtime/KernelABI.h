@@ -40,11 +40,29 @@ struct SimulatedThread {
   static constexpr uint64_t kSharedBase = 0x5300'0000'0000'0000;
 
   // NOLINTNEXTLINE(performance-enum-size): generated code stores a word.
-  enum class Wait : uint32_t { None, Barrier, Shuffle, Ballot };
+  enum class Wait : uint32_t { None, Barrier, Shuffle, Ballot, Matrix };
+
+  /// The last parameter of `access`. From CopyAsync on, its address is that of
+  /// the thread's own operands, as 64-bit words, and it returns nothing.
+  // NOLINTNEXTLINE(performance-enum-size): generated code passes a word.
+  enum class Request : uint32_t {
+    Read,
+    Write,
+    Atomic,
+    CopyAsync, ///< To shared memory, from device memory, and the bytes to read.
+    CommitCopies,
+    WaitForCopies, ///< How many groups may still be in flight.
+    Fence,
+    // The thread then waits for its warp, and finds four words of results.
+    LoadMatrices, ///< The address of a row.
+    MultiplyTf32, ///< Four words of A, two of B, and four sums.
+    MultiplyF16,
+    MultiplyBf16,
+  };
 
   /// Checks an access to device memory and returns the host address for it.
   void *(*access)(uint64_t address, uint64_t bytes, uint64_t alignment,
-                  uint32_t isWrite);
+                  uint32_t request);
   /// Memory for a thread's state, which lasts until its block ends.
   void *(*allocateFrame)(uint64_t bytes);
   uint32_t threadId, blockId, blockSize, gridSize;

@@ -29,6 +29,10 @@ def FoldPaddingPass : Pass<"dv-fold-padding", "::mlir::ModuleOp"> {
       ...
     ```
   }];
+  let options = [
+    Option<"device", "device", "bool", "false",
+           "For a GPU, on which the convolution always does the padding">,
+  ];
   let dependentDialects = ["::dv::DVDialect", "::mlir::arith::ArithDialect"];
 }
 
@@ -116,7 +120,8 @@ def FitToDevicePass : Pass<"dv-fit-to-device", "::mlir::ModuleOp"> {
     A concatenation of many parts becomes a tree, since a kernel's parameters
     are limited. A sort that keeps many positions sorts whole rows and slices
     them. A long reduction to few results is done in two steps, so that it has
-    work for every multiprocessor. Ops marked `dv.host` are left alone.
+    work for every multiprocessor. Ops marked `dv.host` are left alone, except that
+    a loop's slices of an earlier tensor move to the kernels that use them.
 
     With `--dv-fit-to-device`,
 
@@ -140,13 +145,145 @@ def FitToDevicePass : Pass<"dv-fit-to-device", "::mlir::ModuleOp"> {
   let dependentDialects = ["::dv::DVDialect", "::mlir::arith::ArithDialect"];
 }
 
+def MergeProjectionsPass : Pass<"dv-merge-projections", "::mlir::ModuleOp"> {
+  let summary = "Make an attention's queries, keys and values in one product";
+  let description = [{
+    Those of the three products that have one input and constant weights become
+    slices of one. Products that feed no attention are left alone.
+
+    With `--dv-merge-projections`,
+
+    ```mlir
+    func.func @f(%x: tensor<8x2xf32>, %lowest: tensor<f32>, %zero: tensor<f32>) -> tensor<8x2xf32> {
+      %w = dv.constant dense<0.5> : tensor<2x2xf32>
+      %q = core.dot %x, %w : tensor<8x2xf32>, tensor<2x2xf32> -> tensor<8x2xf32>
+      %v = core.dot %x, %w : tensor<8x2xf32>, tensor<2x2xf32> -> tensor<8x2xf32>
+      %k = core.transpose %x [1, 0] : tensor<8x2xf32> -> tensor<2x8xf32>
+      %s = core.dot %q, %k : tensor<8x2xf32>, tensor<2x8xf32> -> tensor<8x8xf32>
+      %max = core.reduce max %s, %lowest axes [1] : tensor<8x8xf32>, tensor<f32> -> tensor<8xf32>
+      %top = core.reshape %max : tensor<8xf32> -> tensor<8x1xf32>
+      %tops = core.broadcast %top : tensor<8x1xf32> -> tensor<8x8xf32>
+      %shifted = core.map sub %s, %tops : tensor<8x8xf32>, tensor<8x8xf32> -> tensor<8x8xf32>
+      %exp = core.map exp %shifted : tensor<8x8xf32> -> tensor<8x8xf32>
+      %sum = core.reduce add %exp, %zero axes [1] : tensor<8x8xf32>, tensor<f32> -> tensor<8xf32>
+      %norm = core.reshape %sum : tensor<8xf32> -> tensor<8x1xf32>
+      %norms = core.broadcast %norm : tensor<8x1xf32> -> tensor<8x8xf32>
+      %p = core.map div %exp, %norms : tensor<8x8xf32>, tensor<8x8xf32> -> tensor<8x8xf32>
+      %y = core.dot %p, %v : tensor<8x8xf32>, tensor<8x2xf32> -> tensor<8x2xf32>
+      return %y : tensor<8x2xf32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    ...
+      ... = core.dot %arg0, ... : tensor<8x2xf32>, tensor<2x4xf32> -> tensor<8x4xf32>
+      ...
+      ... = core.slice ... : tensor<8x4xf32> -> tensor<8x2xf32>
+      ...
+    ```
+  }];
+  let dependentDialects = ["::dv::DVDialect", "::mlir::arith::ArithDialect"];
+}
+
+def JoinBiasesPass : Pass<"dv-join-biases", "::mlir::ModuleOp"> {
+  let summary = "Add a product's bias before the reshape that follows it";
+  let description = [{
+    A library can then add it. A reshape that changes the last axis is left alone,
+    and so is a product that something else uses.
+
+    With `--dv-join-biases`,
+
+    ```mlir
+    func.func @f(%x: tensor<6x4xf32>, %w: tensor<4x4xf32>, %b: tensor<4xf32>) -> tensor<2x3x4xf32> {
+      %z = core.dot %x, %w : tensor<6x4xf32>, tensor<4x4xf32> -> tensor<6x4xf32>
+      %rows = core.reshape %z : tensor<6x4xf32> -> tensor<2x3x4xf32>
+      %bias = core.broadcast %b : tensor<4xf32> -> tensor<2x3x4xf32>
+      %y = core.map add %rows, %bias : tensor<2x3x4xf32>, tensor<2x3x4xf32> -> tensor<2x3x4xf32>
+      return %y : tensor<2x3x4xf32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    ...
+      %2 = core.map add %0, %1 : tensor<6x4xf32>, tensor<6x4xf32> -> tensor<6x4xf32>
+      %3 = core.reshape %2 : tensor<6x4xf32> -> tensor<2x3x4xf32>
+      ...
+    ```
+  }];
+  let dependentDialects = ["::dv::DVDialect", "::mlir::arith::ArithDialect"];
+}
+
+def NarrowProductsPass : Pass<"dv-narrow-products", "::mlir::ModuleOp"> {
+  let summary = "Give float32 products and convolutions 16-bit operands";
+  let description = [{
+    Their sums and results stay float32, as do the products of an attention. A
+    constant weight that is too large for float16 is refused.
+
+    With `--dv-narrow-products=precision=float16`,
+
+    ```mlir
+    func.func @f(%x: tensor<4x4xf32>) -> tensor<4x4xf32> {
+      %y = core.dot %x, %x : tensor<4x4xf32>, tensor<4x4xf32> -> tensor<4x4xf32>
+      return %y : tensor<4x4xf32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    ...
+      %0 = core.map cast %arg0 : tensor<4x4xf32> -> tensor<4x4xf16>
+      %1 = core.dot %0, %0 : tensor<4x4xf16>, tensor<4x4xf16> -> tensor<4x4xf32>
+      ...
+    ```
+  }];
+  let options = [
+    Option<"precision", "precision", "std::string", [{"float16"}],
+           "float16 or bfloat16">,
+  ];
+  let dependentDialects = ["::dv::DVDialect", "::mlir::arith::ArithDialect"];
+}
+
+def PackForTensorCoresPass : Pass<"dv-pack-for-tensor-cores", "::mlir::ModuleOp"> {
+  let summary = "Lay both operands of products and convolutions along K";
+  let description = [{
+    The weights become panels one column wide, and zeros widen both operands to
+    whole chunks of 16 bytes. It leaves alone a thin product, a dynamic K, a grouped
+    convolution, an attention, and varying weights that meet few rows.
+
+    With `--dv-pack-for-tensor-cores --dv-precompute`,
+
+    ```mlir
+    func.func @f(%x: tensor<8x4xf32>) -> tensor<8x32xf32> {
+      %w = dv.constant dense<1.0> : tensor<4x32xf32>
+      %y = core.dot %x, %w : tensor<8x4xf32>, tensor<4x32xf32> -> tensor<8x32xf32>
+      return %y : tensor<8x32xf32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    ...
+      %0 = dv.constant dense<1.000000e+00> : tensor<32x4x1xf32>
+      %1 = core.unpanel %0 axis 0 : tensor<32x4x1xf32> -> tensor<4x32xf32>
+      ...
+    ```
+  }];
+  let dependentDialects = ["::dv::DVDialect", "::mlir::arith::ArithDialect"];
+}
+
 def FormKernelsPass : Pass<"dv-form-kernels", "::mlir::ModuleOp"> {
   let summary = "Fuse `core` ops into kernels";
   let description = [{
     A kernel has at most one reduction, product or window, with the elementwise
     ops after it as its epilogue. Or it has several reductions of whole rows: any
-    on a GPU, and on a CPU those of a softmax or a layer normalisation. An
-    elementwise op that is needed later too becomes a further result. An update
+    on a GPU, and on a CPU those of a softmax or a layer normalisation. On a GPU
+    it may also be a whole attention. An elementwise op that is needed later too becomes a further result. An update
     gets its input as a destination. Identical kernels are made once. Ops and
     types that have no generated code stay for the evaluator.
 
@@ -177,7 +314,9 @@ def FormKernelsPass : Pass<"dv-form-kernels", "::mlir::ModuleOp"> {
     Option<"device", "device", "bool", "false",
            "The kernels are for a GPU, so ops marked `dv.host` stay out">,
     Option<"library", "library", "bool", "false",
-           "Keep each large product alone in a kernel that cuBLAS can replace">,
+           "Keep each large product alone in a kernel that cuBLASLt can replace">,
+    Option<"keepFloat32", "keep-float32", "bool", "false",
+           "Give the library no float32 product">,
   ];
   let dependentDialects = ["::dv::plan::PlanDialect"];
 }
@@ -267,6 +406,12 @@ def ChooseSchedulesPass : Pass<"dv-choose-schedules", "::mlir::ModuleOp"> {
            "The size of a CPU's vector register">,
     Option<"vectorRegisters", "vector-registers", "unsigned", "16",
            "How many of those it has">,
+    Option<"tf32", "tf32", "bool", "false",
+           "Tensor cores may round float32 operands">,
+    Option<"tile", "tile", "std::string", [{""}],
+           "The only tile for tensor cores, such as 64x64">,
+    Option<"splits", "splits", "unsigned", "0",
+           "The parts of K on tensor cores, or 0 for each launch to choose">,
   ];
 }
 

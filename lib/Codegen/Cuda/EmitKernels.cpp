@@ -29,6 +29,8 @@ static void emitGpuLoops(GpuEmitter &e) {
   case Columns:
   case Rows: return emitLaneGroups(e);
   case Gemm: return emitGemm(e);
+  case Mma: return emitMmaGemm(e);
+  case Attention: return emitAttention(e);
   case Update: return emitUpdate(e, cast<core::UpdateSliceOp>(root));
   case Scatter: return emitScatter(e, cast<core::ScatterOp>(root));
   case Scan: return emitScan(e, cast<core::ScanOp>(root));
@@ -37,16 +39,31 @@ static void emitGpuLoops(GpuEmitter &e) {
   }
 }
 
-static void emitGpuKernel(gpu::GPUModuleOp module, plan::KernelOp kernel,
-                          plan::ScheduleAttr schedule, StringRef name) {
+/// A kernel with `mma` schedules has either those or its others.
+static bool isForChip(plan::KernelOp kernel, plan::ScheduleAttr schedule,
+                      bool hasTensorCores) {
+  auto last =
+      cast<plan::ScheduleAttr>(kernel.getSchedulesAttr().getValue().back());
+  if (last.getLoops() != plan::Loops::Mma)
+    return true;
+  return (schedule.getLoops() == plan::Loops::Mma) == hasTensorCores;
+}
+
+static void emitGpuKernel(gpu::GPUModuleOp module, bool hasTensorCores,
+                          plan::KernelOp kernel, plan::ScheduleAttr schedule,
+                          StringRef name) {
+  if (!isForChip(kernel, schedule, hasTensorCores))
+    return;
   auto builder = OpBuilder::atBlockEnd(module.getBody());
   auto function = gpu::GPUFuncOp::create(
       builder, kernel.getLoc(), name,
-      builder.getFunctionType(KernelEmitter::getParameterTypes(kernel), {}));
+      builder.getFunctionType(GpuEmitter::getParameterTypes(kernel, schedule),
+                              {}));
   function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
                     builder.getUnitAttr());
   builder.setInsertionPointToStart(&function.front());
-  GpuEmitter e(builder, kernel, schedule, function.getArguments());
+  GpuEmitter e(builder, kernel, schedule, function.getArguments(),
+               hasTensorCores);
   if (hasElements(kernel.getResults()[0]))
     emitGpuLoops(e);
   e.emitStatus();
@@ -61,6 +78,8 @@ static void emitGpuKernel(gpu::GPUModuleOp module, plan::KernelOp kernel,
 namespace {
 
 struct EmitGpuKernels : dv::impl::EmitGpuKernelsPassBase<EmitGpuKernels> {
+  using Base::Base;
+
   void runOnOperation() override {
     OpBuilder builder(&getContext());
     Location loc = getOperation().getLoc();
@@ -71,9 +90,10 @@ struct EmitGpuKernels : dv::impl::EmitGpuKernelsPassBase<EmitGpuKernels> {
                            LLVM::LLVMArrayType::get(builder.getI8Type(), 0),
                            /*isConstant=*/false, LLVM::Linkage::External,
                            GpuEmitter::kSharedSymbol, Attribute(),
-                           /*alignment=*/16, GpuEmitter::kSharedSpace);
-    if (failed(replaceKernels(getOperation(), /*isForGpu=*/true,
-                              std::bind_front(emitGpuKernel, *kernels))))
+                           /*alignment=*/128, GpuEmitter::kSharedSpace);
+    if (failed(replaceKernels(
+            getOperation(), /*isForGpu=*/true,
+            std::bind_front(emitGpuKernel, *kernels, tensorCores.getValue()))))
       return signalPassFailure();
     getOperation().push_back(kernels.release());
   }

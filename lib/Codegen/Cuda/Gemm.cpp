@@ -1,4 +1,4 @@
-// CUDA kernels for matrix products and convolutions.
+// CUDA kernels for matrix products and convolutions, without tensor cores.
 //
 // A block computes a square of the result. For each K tile it brings both
 // operands to shared memory while it fetches the next into registers, and each
@@ -8,14 +8,10 @@
 //   for each K tile:  shared = next;  barrier;  next = fetch(k + 1)
 //                     for k in the tile:  sums += outer(lhs[k], rhs[k]);
 //                     barrier
-//
-// A convolution is the product of its windows, which are never stored, with its
-// filter.
 
-#include "Cuda/GpuEmitter.h"
+#include "Cuda/GemmOperand.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace dv;
@@ -25,44 +21,16 @@ namespace {
 
 using Tile = plan::GpuTile;
 
-/// The product as matrices: [batches, rows, K] by [batches, K, columns].
-struct Extents {
-  explicit Extents(GpuEmitter &e)
-      : outer(e.getShape(e.getReduction()->getResult(0))), steps(e.getSteps()) {
-    columns = outer.pop_back_val();
-    bool isConv = isa<core::ConvOp>(e.getReduction());
-    rows = isConv ? e.product(outer) : outer.pop_back_val();
-    batches = isConv ? e.constant(1) : e.product(outer);
-    k = e.product(steps);
-  }
-
-  /// A convolution's pixels, or a product's batch axes.
-  Ints outer, steps;
-  Int batches, rows, columns, k;
-};
-
-enum class Operand : uint8_t { Lhs, Rhs };
-
 /// One operand's way from global to shared memory.
 class OperandTile {
 public:
-  OperandTile(GpuEmitter &e, const Extents &extents, Tile tile, Type type,
-              Operand side)
-      : e(e), extents(extents), tile(tile), type(type),
-        isLhs(side == Operand::Lhs),
-        operand(e.getReduction()->getOperand(isLhs ? 0 : 1)),
-        isConv(isa<core::ConvOp>(e.getReduction())),
-        width(isLhs ? extents.rows : extents.columns),
+  OperandTile(GpuEmitter &e, const GemmExtents &extents, Tile tile, Type type,
+              Side side)
+      : e(e), operand(e, extents, side), tile(tile), type(type),
         stride(tile.blockSide + kVectorWidth),
-        shared(e.allocateShared(type, tile.k * stride)) {
-    auto transpose = operand.getDefiningOp<core::TransposeOp>();
-    bool isTransposed = !isConv && transpose && core::movesLastAxis(transpose);
-    size_t rank = core::getShape(operand).size();
-    contiguousAxis = isTransposed ? rank - 2 : rank - 1;
-    size_t axisOfK = isLhs ? rank - 1 : rank - 2;
-    isContiguousAlongK = contiguousAxis == axisOfK;
-    vector = findVectorWidth(isContiguousAlongK ? extents.steps.back() : width);
-  }
+        shared(e.allocateShared(type, tile.k * stride)),
+        vector(findVectorWidth(operand.isContiguousAlongK ? extents.steps.back()
+                                                          : operand.places)) {}
 
   int64_t countValues() const {
     return tile.blockSide * tile.k / tile.countThreads();
@@ -74,8 +42,8 @@ public:
     Values values;
     for (int64_t i = 0; i < countValues(); i += vector) {
       auto [place, step] = locate(i);
-      llvm::append_range(values,
-                         fetchVector(batch, first + place, firstStep + step));
+      llvm::append_range(values, operand.load(batch, first + place,
+                                              firstStep + step, type, vector));
     }
     return values;
   }
@@ -91,7 +59,8 @@ public:
   /// are far apart, so that a warp's vectors lie side by side.
   Int getPlace(Int i) const {
     int64_t across = tile.blockSide / tile.threadSide;
-    Int position = isLhs ? e.getThread() / across : e.getThread() % across;
+    Int position =
+        operand.isLhs ? e.getThread() / across : e.getThread() % across;
     return (i / kVectorWidth * across + position) * kVectorWidth +
            i % kVectorWidth;
   }
@@ -106,67 +75,30 @@ public:
 private:
   /// The place and the step of this thread's value number `i`.
   std::pair<Int, Int> locate(int64_t i) const {
-    int64_t vectors = (isContiguousAlongK ? tile.k : tile.blockSide) / vector;
+    bool isAlongK = operand.isContiguousAlongK;
+    int64_t vectors = (isAlongK ? tile.k : tile.blockSide) / vector;
     Int number = e.getThread() + i / vector * tile.countThreads();
     Int fast = number % vectors * vector + i % vector, slow = number / vectors;
-    return isContiguousAlongK ? std::pair(slow, fast) : std::pair(fast, slow);
-  }
-
-  Values fetchVector(Int batch, Int place, Int step) const {
-    Value isInside =
-        e.both(e.isBelow(place, width), e.isBelow(step, extents.k));
-    // A K of 0 has no steps, but its code still divides.
-    Ints steps =
-        llvm::map_to_vector(extents.steps, [](Int x) { return max(x, 1); });
-    Ints at = e.delinearize(isConv && isLhs ? place : batch, extents.outer),
-         tap = e.delinearize(step, steps);
-    if (isConv && isLhs) {
-      isInside = e.both(isInside, e.emitIsInside(at, tap));
-      at = e.getPixel(at, tap);
-      at.push_back(tap.back());
-    } else if (isConv) {
-      at = tap;
-      at.push_back(place);
-    } else {
-      at.append({isLhs ? place : step, isLhs ? step : place});
-    }
-    Int &fast = at[contiguousAxis];
-    auto load = [&] {
-      Values values;
-      for (int64_t i = 0; i < vector; ++i, fast = fast + 1) {
-        Position position{at, isConv && !isLhs ? step * width + fast : Int()};
-        values.push_back(emitCast(e, e.emitElement(operand, position),
-                                  getElementTypeOrSelf(operand), type));
-      }
-      return values;
-    };
-    return e.branch(isInside, load,
-                    [&] { return Values(vector, e.zero(type)); });
+    return isAlongK ? std::pair(slow, fast) : std::pair(fast, slow);
   }
 
   GpuEmitter &e;
-  const Extents &extents;
+  GemmOperand operand;
   Tile tile;
   Type type;
-  bool isLhs;
-  Value operand;
-  bool isConv;
-  Int width;
   /// The padding keeps vectors aligned, and spreads a column over the banks.
   int64_t stride;
   SharedArray shared;
-  /// Along which axis neighbours in memory lie, and how many are read at once.
-  size_t contiguousAxis;
-  bool isContiguousAlongK;
+  /// How many neighbours in memory are read at once.
   int64_t vector;
 };
 
 class GpuGemm {
 public:
-  GpuGemm(GpuEmitter &e, const Extents &extents, Tile tile, Type type)
+  GpuGemm(GpuEmitter &e, const GemmExtents &extents, Tile tile, Type type)
       : e(e), extents(extents), tile(tile), type(type),
-        lhs(e, extents, tile, type, Operand::Lhs),
-        rhs(e, extents, tile, type, Operand::Rhs) {}
+        lhs(e, extents, tile, type, Side::Lhs),
+        rhs(e, extents, tile, type, Side::Rhs) {}
 
   void emit() {
     Ints tiles = {extents.batches, ceilDiv(extents.rows, tile.blockSide),
@@ -242,7 +174,7 @@ private:
   }
 
   GpuEmitter &e;
-  const Extents &extents;
+  const GemmExtents &extents;
   Tile tile;
   Type type;
   OperandTile lhs, rhs;
@@ -253,7 +185,7 @@ private:
 void codegen::emitGemm(GpuEmitter &e) {
   ArrayRef<int64_t> sizes = e.getSchedule().getTile();
   Tile tile{sizes[0], sizes[1], sizes[2]};
-  Extents extents(e);
+  GemmExtents extents(e);
   e.grid.rows = e.grid.columns = tile.blockSide;
   // Each matrix of a batch starts a new tile.
   if (std::optional<int64_t> height = extents.rows.getConstant())

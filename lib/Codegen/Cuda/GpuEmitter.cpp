@@ -26,20 +26,43 @@ void SharedArray::set(Int index, Value value) const {
           index);
 }
 
-Int GpuEmitter::widen(Value index) {
+/// Where the ABI puts the words of a split: just before the status.
+static constexpr ptrdiff_t kSplitWords = 3;
+
+SmallVector<Type> GpuEmitter::getParameterTypes(plan::KernelOp kernel,
+                                                plan::ScheduleAttr schedule) {
+  SmallVector<Type> types = KernelEmitter::getParameterTypes(kernel);
+  Type pointer = types.back(), word = IntegerType::get(kernel.getContext(), 64);
+  if (schedule.getLoops() == plan::Loops::Mma)
+    types.insert(types.end() - 1, {word, pointer, pointer});
+  return types;
+}
+
+GpuEmitter::GpuEmitter(OpBuilder &builder, plan::KernelOp kernel,
+                       plan::ScheduleAttr schedule, ValueRange parameters,
+                       bool hasTensorCores)
+    : KernelEmitter(builder, kernel, schedule, parameters),
+      hasTensorCores(hasTensorCores) {
+  if (schedule.getLoops() != plan::Loops::Mma)
+    return;
+  ValueRange words = parameters.drop_back().take_back(kSplitWords);
+  split = {{*this, words[0]}, words[1], words[2]};
+}
+
+Int GpuEmitter::fromIndex(Value index) {
   return {*this, create<arith::IndexCastUIOp>(builder.getI64Type(), index)};
 }
 
 Int GpuEmitter::getThread() {
-  return widen(create<gpu::ThreadIdOp>(gpu::Dimension::x));
+  return fromIndex(create<gpu::ThreadIdOp>(gpu::Dimension::x));
 }
 
 Int GpuEmitter::getBlock() {
-  return widen(create<gpu::BlockIdOp>(gpu::Dimension::x));
+  return fromIndex(create<gpu::BlockIdOp>(gpu::Dimension::x));
 }
 
 Int GpuEmitter::countBlocks() {
-  return widen(create<gpu::GridDimOp>(gpu::Dimension::x));
+  return fromIndex(create<gpu::GridDimOp>(gpu::Dimension::x));
 }
 
 void GpuEmitter::forBlockItems(Int count, function_ref<void(Int)> body) {

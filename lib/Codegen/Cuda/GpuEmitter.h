@@ -43,7 +43,22 @@ private:
 
 class GpuEmitter : public KernelEmitter {
 public:
-  using KernelEmitter::KernelEmitter;
+  static llvm::SmallVector<mlir::Type>
+  getParameterTypes(plan::KernelOp kernel, plan::ScheduleAttr schedule);
+
+  GpuEmitter(mlir::OpBuilder &builder, plan::KernelOp kernel,
+             plan::ScheduleAttr schedule, mlir::ValueRange parameters,
+             bool hasTensorCores);
+
+  /// Whether the chip is sm_80 or later.
+  const bool hasTensorCores;
+
+  /// How the launch of an `mma` schedule splits K.
+  struct Split {
+    Int count;
+    mlir::Value partials, tickets;
+  };
+  const Split &getSplit() const { return split; }
 
   /// The array that every kernel's shared memory is part of.
   static constexpr llvm::StringLiteral kSharedSymbol = "dv_shared";
@@ -76,7 +91,9 @@ public:
                   mlir::ValueRange reduced = {});
 
 private:
-  Int widen(mlir::Value index);
+  Int fromIndex(mlir::Value index);
+
+  Split split;
 };
 
 // Each of these emits the whole of one kind of schedule.
@@ -86,6 +103,8 @@ void emitNest(GpuEmitter &e);
 void emitTiledTranspose(GpuEmitter &e);
 void emitLaneGroups(GpuEmitter &e);
 void emitGemm(GpuEmitter &e);
+void emitMmaGemm(GpuEmitter &e);
+void emitAttention(GpuEmitter &e);
 void emitUpdate(GpuEmitter &e, core::UpdateSliceOp op);
 void emitScan(GpuEmitter &e, core::ScanOp op);
 void emitScatter(GpuEmitter &e, core::ScatterOp op);

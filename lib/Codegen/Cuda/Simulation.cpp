@@ -6,6 +6,8 @@
 //   an access to device memory    =>   the driver checks and maps the address
 //   tid.x, ctaid.x and the like   =>   a field of rt::SimulatedThread
 //   barrier, shuffle, ballot      =>   llvm.coro.suspend
+//   cp.async, fences, atomics     =>   a request to the driver
+//   ldmatrix, mma                 =>   a request, and then a suspension
 //   other NVVM intrinsics         =>   plain LLVM, from Instructions.cpp
 
 #include "Cuda/Simulation.h"
@@ -25,6 +27,7 @@
 using namespace llvm;
 using namespace dv;
 using Thread = rt::SimulatedThread;
+using Request = Thread::Request;
 
 namespace {
 
@@ -43,6 +46,7 @@ public:
     function.setAttributes({});
     frame = nullptr;
     exit = nullptr;
+    ownOperands = nullptr;
     for (Instruction *instruction :
          to_vector(make_pointer_range(instructions(function))))
       if (Error error = visit(*instruction))
@@ -58,13 +62,21 @@ private:
     b.SetInsertPoint(&instruction);
     if (auto *load = dyn_cast<LoadInst>(&instruction))
       check(load->getOperandUse(LoadInst::getPointerOperandIndex()),
-            load->getType(), load->getAlign(), /*isWrite=*/false);
+            load->getType(), load->getAlign(), Request::Read);
     else if (auto *store = dyn_cast<StoreInst>(&instruction))
       check(store->getOperandUse(StoreInst::getPointerOperandIndex()),
             store->getValueOperand()->getType(), store->getAlign(),
-            /*isWrite=*/true);
+            Request::Write);
     else if (auto *call = dyn_cast<CallInst>(&instruction))
       return visitCall(*call);
+    else if (auto *atomic = dyn_cast<AtomicRMWInst>(&instruction);
+             atomic && isForWholeDevice(*atomic))
+      check(atomic->getOperandUse(AtomicRMWInst::getPointerOperandIndex()),
+            atomic->getType(), atomic->getAlign(), Request::Atomic);
+    else if (auto *fence = dyn_cast<FenceInst>(&instruction);
+             fence && isForWholeDevice(*fence) &&
+             fence->getOrdering() == AtomicOrdering::AcquireRelease)
+      request(Request::Fence, {});
     else if (instruction.mayReadOrWriteMemory())
       return unknown(instruction.getOpcodeName());
     return Error::success();
@@ -73,6 +85,11 @@ private:
   static Error unknown(StringRef what) {
     return createStringError("cuda-sim cannot run '" + what +
                              "'; use --target=cuda on a GPU");
+  }
+
+  bool isForWholeDevice(const Instruction &atomic) {
+    return getAtomicSyncScopeID(&atomic) ==
+           b.getContext().getOrInsertSyncScopeID("device");
   }
 
   static bool isLocal(Value *pointer) {
@@ -100,7 +117,7 @@ private:
 
   /// Sends an access to device memory through the driver. The back end splits
   /// a vector into the pieces that its stated alignment allows.
-  void check(Use &pointer, Type *accessed, Align alignment, bool isWrite) {
+  void check(Use &pointer, Type *accessed, Align alignment, Request kind) {
     if (isLocal(pointer) || isParameter(pointer))
       return;
     uint64_t bytes = thread->getDataLayout().getTypeStoreSize(accessed);
@@ -108,7 +125,33 @@ private:
         offsetof(Thread, access),
         {b.CreatePtrToInt(pointer, b.getInt64Ty()), b.getInt64(bytes),
          b.getInt64(std::min(bit_floor(bytes), alignment.value())),
-         b.getInt32(isWrite ? 1 : 0)}));
+         b.getInt32(to_underlying(kind))}));
+  }
+
+  Value *getOwnOperand(unsigned number) {
+    constexpr unsigned kMostOperands = 10;
+    if (!ownOperands) {
+      IRBuilder<>::InsertPointGuard guard(b);
+      b.SetInsertPoint(b.GetInsertBlock()->getParent()->front().begin());
+      ownOperands =
+          b.CreateAlloca(ArrayType::get(b.getInt64Ty(), kMostOperands));
+    }
+    return b.CreateConstGEP1_32(b.getInt64Ty(), ownOperands, number);
+  }
+
+  /// Each operand is an address or has 32 bits.
+  Value *request(Request kind, ArrayRef<Value *> operands) {
+    for (auto [i, operand] : enumerate(operands)) {
+      Value *word = operand->getType()->isPointerTy()
+                        ? b.CreatePtrToInt(operand, b.getInt64Ty())
+                        : b.CreateZExt(b.CreateBitCast(operand, b.getInt32Ty()),
+                                       b.getInt64Ty());
+      b.CreateStore(word, getOwnOperand(i));
+    }
+    return callDriver(offsetof(Thread, access),
+                      {b.CreatePtrToInt(getOwnOperand(0), b.getInt64Ty()),
+                       b.getInt64(0), b.getInt64(0),
+                       b.getInt32(to_underlying(kind))});
   }
 
   /// Makes a kernel a coroutine, whose every way out returns its frame.
@@ -156,6 +199,35 @@ private:
     return b.CreateLoad(b.getInt32Ty(), getField(offsetof(Thread, value)));
   }
 
+  /// Null if `name` is no copy or matrix instruction that is modelled.
+  Value *emitRequest(CallInst &call, StringRef name) {
+    auto kind =
+        StringSwitch<std::optional<Request>>(name)
+            .Case("cp.async.cg.shared.global.16", Request::CopyAsync)
+            .Case("cp.async.cg.shared.global.16.s", Request::CopyAsync)
+            .Case("cp.async.commit.group", Request::CommitCopies)
+            .Case("cp.async.wait.group", Request::WaitForCopies)
+            .Case("ldmatrix.sync.aligned.m8n8.x4.b16.p3", Request::LoadMatrices)
+            .Case("mma.m16n8k8.row.col.tf32", Request::MultiplyTf32)
+            .Case("mma.m16n8k16.row.col.f32.f32", Request::MultiplyF16)
+            .Case("mma.m16n8k16.row.col.bf16", Request::MultiplyBf16)
+            .Default(std::nullopt);
+    if (!kind)
+      return nullptr;
+    auto operands = to_vector_of<Value *>(call.args());
+    if (kind == Request::CopyAsync && operands.size() == 2)
+      operands.push_back(b.getInt32(16));
+    Value *done = request(*kind, operands);
+    if (*kind < Request::LoadMatrices)
+      return done;
+    wait(call, Thread::Wait::Matrix, b.getInt32(UINT32_MAX));
+    Value *results = PoisonValue::get(call.getType());
+    for (auto [i, type] : enumerate(call.getType()->subtypes()))
+      results =
+          b.CreateInsertValue(results, b.CreateLoad(type, getOwnOperand(i)), i);
+    return results;
+  }
+
   /// Null if `name` does not involve other threads, or is not modelled.
   Value *emitCooperation(CallInst &call, StringRef name) {
     auto operand = [&](unsigned i) { return call.getArgOperand(i); };
@@ -171,7 +243,7 @@ private:
     if (name == "vote.ballot.sync")
       return wait(call, Thread::Wait::Ballot,
                   {operand(0), b.CreateZExt(operand(1), b.getInt32Ty())});
-    return nullptr;
+    return emitRequest(call, name);
   }
 
   /// LLVM makes these from neighbouring loads with a gap between them.
@@ -246,6 +318,7 @@ private:
   /// Of the function at hand, once it is a coroutine.
   Value *frame = nullptr;
   BasicBlock *exit = nullptr;
+  Value *ownOperands = nullptr;
   uint32_t sites = 0;
 };
 

@@ -1,5 +1,6 @@
 // Kernels, and the ops that run them.
 
+#include "dv/Dialect/Matmul.h"
 #include "dv/Dialect/Schedules.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -12,30 +13,6 @@ std::string KernelOp::getVariantName(size_t position) {
   if (position == 0)
     return getName().str();
   return (getName() + "_variant" + Twine(position)).str();
-}
-
-DictionaryAttr plan::describeMatmul(KernelOp kernel) {
-  auto dot = dyn_cast<core::DotOp>(kernel.getRoot());
-  if (!dot || kernel.getResults().size() != 1 ||
-      !isa<Float32Type, Float64Type>(dot.getType().getElementType()))
-    return nullptr;
-  Builder builder(kernel.getContext());
-  NamedAttrList options;
-  for (auto [name, operand] :
-       {std::pair("lhs", dot.getLhs()), std::pair("rhs", dot.getRhs())}) {
-    auto transpose = operand.getDefiningOp<core::TransposeOp>();
-    if (transpose && !core::swapsMatrixAxes(transpose))
-      return nullptr;
-    auto input =
-        dyn_cast<BlockArgument>(transpose ? transpose.getInput() : operand);
-    if (!input ||
-        operand.getType().getElementType() != dot.getType().getElementType())
-      return nullptr;
-    options.set(name, builder.getI64IntegerAttr(input.getArgNumber()));
-    options.set(std::string("transpose_") + name,
-                builder.getBoolAttr(transpose != nullptr));
-  }
-  return options.getDictionary(kernel.getContext());
 }
 
 static bool isKernelOp(Operation &op) {

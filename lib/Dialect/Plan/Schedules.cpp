@@ -3,6 +3,7 @@
 
 #include "dv/Dialect/Schedules.h"
 
+#include "dv/Dialect/Attention.h"
 #include "dv/Dialect/Rows.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -21,6 +22,80 @@ int64_t plan::countKnownElements(ArrayRef<int64_t> shape) {
 
 SmallVector<core::ReductionOpInterface> plan::getReductions(KernelOp kernel) {
   return llvm::to_vector(kernel.getOps<core::ReductionOpInterface>());
+}
+
+std::optional<MmaTile> plan::findMmaTile(StringRef name) {
+  for (MmaTile tile : kMmaTiles)
+    if (name == (Twine(tile.rows) + "x" + Twine(tile.columns)).str())
+      return tile;
+  return std::nullopt;
+}
+
+int64_t plan::countAttentionKeys(KernelOp kernel) {
+  Attention attention = matchAttention(getReductions(kernel).back());
+  int64_t widths = attention.getKeyWidth() + attention.getValueWidth();
+  if (widths <= 128)
+    return 64;
+  return widths <= 192 ? 32 : 16;
+}
+
+int64_t plan::countChunkElements(Value tensor) {
+  return kChunkBytes * 8 / getElementTypeOrSelf(tensor).getIntOrFloatBitWidth();
+}
+
+bool plan::hasTensorCoreTypes(Operation *op) {
+  if (!op->hasTrait<core::Contraction>())
+    return false;
+  Type type = getElementTypeOrSelf(op->getOperand(0)),
+       result = getElementTypeOrSelf(op->getResult(0));
+  return isa<Float32Type, Float16Type, BFloat16Type>(type) &&
+         getElementTypeOrSelf(op->getOperand(1)) == type &&
+         (result == type || result.isF32());
+}
+
+bool plan::hasTensorCoreDepth(Operation *op) {
+  constexpr int64_t kDeepest = 1 << 30;
+  SmallVector<int64_t> steps =
+      cast<core::ReductionOpInterface>(op).getReducedShape();
+  auto conv = dyn_cast<core::ConvOp>(op);
+  int64_t k = countKnownElements(steps);
+  return (!conv || conv.getGroups() == 1) && ShapedType::isStaticShape(steps) &&
+         k > 0 && k <= kDeepest;
+}
+
+bool plan::isStoredByColumns(Value weights) {
+  auto panels = weights.getDefiningOp<core::UnpanelOp>();
+  return panels && core::getShape(panels.getInput()).back() == 1;
+}
+
+/// `cp.async` reads both operands from memory, as they are.
+static bool suitsMma(core::ReductionOpInterface op) {
+  if (!hasTensorCoreTypes(op) || !hasTensorCoreDepth(op) ||
+      !isStoredByColumns(op->getOperand(1)))
+    return false;
+  Value lhs = op->getOperand(0);
+  auto panels = op->getOperand(1).getDefiningOp<core::UnpanelOp>();
+  size_t axis = isa<core::ConvOp>(*op) ? 0 : core::getShape(lhs).size() - 2;
+  return isa<BlockArgument>(lhs) && isa<BlockArgument>(panels.getInput()) &&
+         panels.getAxis() == axis &&
+         op.getReducedShape().back() % countChunkElements(lhs) == 0;
+}
+
+/// Whether the kernel is one attention, and one line of ops after that.
+static bool suitsAttention(KernelOp kernel) {
+  SmallVector<core::ReductionOpInterface> reductions = getReductions(kernel);
+  if (reductions.size() != 4 || !matchAttention(reductions.back()))
+    return false;
+  auto isTensorOp = llvm::IsaPred<core::TensorOpInterface>;
+  Operation *op = reductions.back();
+  while (op != kernel.getRoot()) {
+    if (llvm::count_if(op->getUsers(), isTensorOp) != 1)
+      return false;
+    op = *llvm::find_if(op->getUsers(), isTensorOp);
+    if (!mayFollowAttention(op))
+      return false;
+  }
+  return true;
 }
 
 bool plan::isFlat(KernelOp kernel) {
@@ -93,6 +168,7 @@ static bool suitsReduction(Loops loops, core::ReductionOpInterface op,
   switch (loops) {
   case Loops::Nest: return true;
   case Loops::Reduce: return isForGpu && canSplit;
+  case Loops::Mma: return isForGpu && suitsMma(op);
   case Loops::Columns:
     return isForGpu ? canSplit : !core::getShape(op->getResult(0)).empty();
   case Loops::Window: {
@@ -137,6 +213,8 @@ bool plan::suits(Loops loops, KernelOp kernel, bool isForGpu) {
     return suitsElementwise(loops, kernel, isForGpu);
   if (reductions.size() == 1 && isAligned(reductions[0], /*keepsColumns=*/true))
     return suitsReduction(loops, reductions[0], isForGpu);
+  if (loops == Loops::Attention)
+    return isForGpu && suitsAttention(kernel);
   return loops == Loops::Rows && core::reducesOnlyRows(ops);
 }
 
@@ -166,6 +244,9 @@ static bool fitsGpu(ScheduleAttr schedule, KernelOp kernel) {
   if (!isPowerOfTwo(threads, kWarp, kMaxThreads) ||
       !isPowerOfTwo(lanes, 1, threads) || !isPowerOfTwo(vector, 1, kMaxVector))
     return false;
+  auto hasTile = [&](ArrayRef<int64_t> sizes) {
+    return schedule.getTile() && schedule.getTile().asArrayRef() == sizes;
+  };
   ArrayRef<int64_t> shape = core::getShape(kernel.getResults()[0]);
   switch (schedule.getLoops()) {
   case Loops::Flat: return countKnownElements(shape) % vector == 0;
@@ -174,12 +255,19 @@ static bool fitsGpu(ScheduleAttr schedule, KernelOp kernel) {
   case Loops::Scatter: return threads == kBlockThreads;
   case Loops::Scan: return lanes == 1 || lanes == kWarp;
   case Loops::Gemm:
-    return schedule.getTile() && llvm::any_of(kGpuTiles, [&](GpuTile tile) {
-             return tile.countThreads() == threads &&
-                    llvm::equal(
-                        schedule.getTile().asArrayRef(),
-                        std::array{tile.blockSide, tile.threadSide, tile.k});
+    return llvm::any_of(kGpuTiles, [&](GpuTile tile) {
+      return tile.countThreads() == threads &&
+             hasTile({tile.blockSide, tile.threadSide, tile.k});
+    });
+  case Loops::Mma:
+    return threads == kMmaThreads && !schedule.getWhen() &&
+           schedule.getSplits() >= 0 && schedule.getSplits() <= kMaxSplits &&
+           llvm::any_of(kMmaTiles, [&](MmaTile tile) {
+             return hasTile({tile.rows, tile.columns, tile.stages});
            });
+  case Loops::Attention:
+    return threads == kMmaThreads &&
+           hasTile({kAttentionQueries, countAttentionKeys(kernel)});
   default: return true;
   }
 }
@@ -204,7 +292,13 @@ LogicalResult plan::verifySchedules(KernelOp kernel) {
     return success();
   auto schedules =
       llvm::to_vector(kernel.getSchedulesAttr().getAsRange<ScheduleAttr>());
-  if (schedules.empty() || schedules.back().getWhen())
+  auto isMma = [](ScheduleAttr x) { return x.getLoops() == Loops::Mma; };
+  ArrayRef<ScheduleAttr> others = ArrayRef(schedules).take_until(isMma);
+  if (!llvm::all_of(llvm::drop_begin(schedules, others.size()), isMma) ||
+      (others.empty() && !schedules.empty()))
+    return kernel.emitOpError(
+        "needs other schedules first, and then its mma ones");
+  if (others.empty() || others.back().getWhen())
     return kernel.emitOpError("needs a last schedule with no guard");
   for (ScheduleAttr schedule : schedules) {
     if (!suits(schedule.getLoops(), kernel, schedule.isForGpu()))
