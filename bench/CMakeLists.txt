@@ -7,6 +7,10 @@ add_executable(dv-gpu-check ${sources})
 target_include_directories(dv-gpu-check PRIVATE ${PROJECT_SOURCE_DIR}/lib/Runtime)
 target_link_libraries(dv-gpu-check PRIVATE DVSimulator)
 
+add_executable(dv-tiles tiles.cpp)
+target_include_directories(dv-tiles PRIVATE ${PROJECT_SOURCE_DIR}/lib/Runtime)
+target_link_libraries(dv-tiles PRIVATE DVRuntime)
+
 add_library(DVCountAllocations OBJECT threads/Allocations.cpp)
 target_include_directories(DVCountAllocations INTERFACE threads)
 # The runtime takes its blocks with this, and all else with `new`.

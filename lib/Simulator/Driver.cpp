@@ -224,6 +224,8 @@ Result unloadModule(Module module) {
     }
     if (!context.modules.erase(module))
       return kInvalidHandle;
+    for (CUfunc_st &function : module->functions)
+      context.sharedLimits.erase(&function);
     delete module;
     return kSuccess;
   });
@@ -243,6 +245,17 @@ Result getFunction(cuda::Function *function, Module module, const char *name) {
         reinterpret_cast<SimulatedResume>(code.find(kResumeSymbol)),
         static_cast<SimulatedThread *>(code.find(kSimulatorSymbol)),
         std::vector<uint8_t>(sizes, sizes + std::strlen(sizes)));
+    return kSuccess;
+  });
+}
+
+Result setFunctionAttribute(cuda::Function function,
+                            FunctionAttribute attribute, int value) {
+  return inContext([&](CUctx_st &context) {
+    if (attribute != kMaxDynamicSharedBytes || value < 0 ||
+        value > getHardware().sharedBytes)
+      return kInvalidValue;
+    context.sharedLimits[function] = value;
     return kSuccess;
   });
 }
@@ -369,18 +382,33 @@ Result copyOnDevice(Address to, Address from, size_t size, Stream stream) {
   });
 }
 
+Result fill(Address start, unsigned char value, size_t size, Stream stream) {
+  return enqueue(stream, [=](Memory &memory) -> std::function<void()> {
+    if (!memory.isAllocated(start, size))
+      return nullptr;
+    return [=, &memory] {
+      if (char *bytes = memory.resolve(start, size, /*isWrite=*/true))
+        std::memset(bytes, value, size);
+    };
+  });
+}
+
+unsigned getSharedLimit(cuda::Function function) {
+  auto found = current->sharedLimits.find(function);
+  return found == current->sharedLimits.end() ? kDefaultSharedBytes
+                                              : found->second;
+}
+
 Result launch(cuda::Function function, unsigned gridX, unsigned gridY,
               unsigned gridZ, unsigned blockX, unsigned blockY, unsigned blockZ,
               unsigned sharedBytes, Stream stream, void **parameters,
               void **extra) {
-  // More shared memory than this needs an opt-in for each function.
-  constexpr unsigned kMaxThreads = 1024, kMaxSharedBytes = 48 << 10,
-                     kMaxParameterBytes = 4096;
+  constexpr unsigned kMaxThreads = 1024, kMaxParameterBytes = 4096;
   return enqueue(stream, [&](Memory &memory) -> std::function<void()> {
     bool isModelled =
         gridY == 1 && gridZ == 1 && blockY == 1 && blockZ == 1 && !extra;
     if (!isModelled || gridX == 0 || gridX > INT32_MAX || blockX == 0 ||
-        blockX > kMaxThreads || sharedBytes > kMaxSharedBytes ||
+        blockX > kMaxThreads || sharedBytes > getSharedLimit(function) ||
         function->parameterSizes.size() * sizeof(uint64_t) > kMaxParameterBytes)
       return nullptr;
     Launch work{*function, gridX, blockX, sharedBytes};

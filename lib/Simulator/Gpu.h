@@ -22,6 +22,8 @@ struct CUctx_st {
   dv::rt::cuda::sim::Memory memory;
   std::set<CUstream_st *> streams;
   std::set<CUmod_st *> modules;
+  /// The shared memory that functions have opted in to.
+  std::map<CUfunc_st *, unsigned> sharedLimits;
   std::map<cublasContext *, std::shared_ptr<cublasContext>> handles;
 };
 
@@ -37,6 +39,8 @@ struct Hardware {
   /// Few, so that small tensors already make kernels stride over the grid.
   int multiprocessors = 1;
   size_t memoryBytes = size_t{16} << 30;
+  /// The most that a function may opt in to.
+  int sharedBytes = 232'448;
   bool hasBlas = true;
   /// What each of cuBLAS's GEMMs gives.
   BlasStatus blasStatus = kBlasSuccess;

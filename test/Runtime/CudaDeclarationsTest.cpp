@@ -23,6 +23,7 @@ struct Theirs {
   }
 DV_ENUMERATION(Result, CUresult);
 DV_ENUMERATION(DeviceAttribute, CUdevice_attribute);
+DV_ENUMERATION(FunctionAttribute, CUfunction_attribute);
 DV_ENUMERATION(BlasStatus, cublasStatus_t);
 DV_ENUMERATION(BlasLayout, cublasOperation_t);
 DV_ENUMERATION(BlasMath, cublasMath_t);
@@ -55,6 +56,8 @@ static_assert(+kIllegalAddress == +CUDA_ERROR_ILLEGAL_ADDRESS);
 static_assert(+kMultiprocessors == +CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
 static_assert(+kMajorVersion == +CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
 static_assert(+kMinorVersion == +CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+static_assert(+kMaxDynamicSharedBytes ==
+              +CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
 static_assert(kNonBlockingStream == CU_STREAM_NON_BLOCKING);
 static_assert(kMappedToDevice == CU_MEMHOSTALLOC_DEVICEMAP);
 static_assert(+kBlasSuccess == +CUBLAS_STATUS_SUCCESS);

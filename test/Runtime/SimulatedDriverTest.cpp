@@ -47,15 +47,6 @@ protected:
   using Body = std::function<void(SimulatedThread &, int turn)>;
   Result launch(Body body, unsigned threads, unsigned sharedBytes = 0,
                 unsigned blocks = 1) {
-    static SimulatedThread thread;
-    static Body planted;
-    static CUfunc_st kernel{
-        [](void **) {
-          planted(thread, 0);
-          return static_cast<void *>(new (thread.allocateFrame(4)) int(0));
-        },
-        [](void *frame) { planted(thread, ++*static_cast<int *>(frame)); },
-        &thread};
     planted = std::move(body);
     return driver.launch(&kernel, blocks, 1, 1, threads, 1, 1, sharedBytes,
                          stream, nullptr, nullptr);
@@ -76,6 +67,16 @@ protected:
         handle, kAsStored, kAsStored, 2, 2, 2, &one, matrix, lead, 0, matrix,
         lead, 0, &zero, std::bit_cast<float *>(block), 2, 0, 1);
   }
+
+  static inline SimulatedThread running;
+  static inline Body planted;
+  static inline CUfunc_st kernel{
+      [](void **) {
+        planted(running, 0);
+        return static_cast<void *>(new (running.allocateFrame(4)) int(0));
+      },
+      [](void *frame) { planted(running, ++*static_cast<int *>(frame)); },
+      &running};
 
   const Driver &driver = getSimulatedDriver();
   ContextHandle context = nullptr;
@@ -182,6 +183,18 @@ TEST_F(SimulatedDriver, HoldsLaunchesToTheirLimits) {
   EXPECT_EQ(launch(nothing, 0), kInvalidValue);
   EXPECT_EQ(launch(nothing, 1, (48 << 10) + 1), kInvalidValue);
   EXPECT_EQ(launch(nothing, 1, 0, 0), kInvalidValue);
+}
+
+TEST_F(SimulatedDriver, GivesMoreSharedMemoryAfterOptingIn) {
+  auto nothing = [](SimulatedThread &, int) {};
+  auto optIn = [&](int bytes) {
+    return driver.setFunctionAttribute(&kernel, kMaxDynamicSharedBytes, bytes);
+  };
+  EXPECT_EQ(optIn(232'449), kInvalidValue);
+  EXPECT_EQ(launch(nothing, 1, 64 << 10), kInvalidValue);
+  EXPECT_EQ(optIn(232'448), kSuccess);
+  EXPECT_EQ(launch(nothing, 1, 64 << 10), kSuccess);
+  EXPECT_EQ(launch(nothing, 1, 232'449), kInvalidValue);
 }
 
 TEST_F(SimulatedDriver, CatchesAnOverrunOfSharedMemory) {

@@ -45,6 +45,8 @@ enum DeviceAttribute : unsigned {
   kMinorVersion = 76,
 };
 
+enum FunctionAttribute : unsigned { kMaxDynamicSharedBytes = 8 };
+
 enum BlasStatus : unsigned {
   kBlasSuccess = 0,
   kBlasNotInitialized = 1,
@@ -59,6 +61,8 @@ enum BlasMath : unsigned { kDefaultMath = 0, kTf32Math = 3 };
 // NOLINTEND(performance-enum-size)
 
 constexpr unsigned kNonBlockingStream = 1, kMappedToDevice = 2;
+/// A function must opt in to more shared memory than this.
+constexpr unsigned kDefaultSharedBytes = 48 << 10;
 
 /// X(member, exported symbol, parameters...)
 #define DV_CUDA_FUNCTIONS(X)                                                   \
@@ -75,6 +79,8 @@ constexpr unsigned kNonBlockingStream = 1, kMappedToDevice = 2;
   X(loadModule, cuModuleLoadData, Module *, const void *)                      \
   X(unloadModule, cuModuleUnload, Module)                                      \
   X(getFunction, cuModuleGetFunction, Function *, Module, const char *)        \
+  X(setFunctionAttribute, cuFuncSetAttribute, Function, FunctionAttribute,     \
+    int)                                                                       \
   X(allocate, cuMemAlloc_v2, Address *, size_t)                                \
   X(free, cuMemFree_v2, Address)                                               \
   X(allocatePinned, cuMemHostAlloc, void **, size_t, unsigned)                 \
@@ -86,6 +92,7 @@ constexpr unsigned kNonBlockingStream = 1, kMappedToDevice = 2;
   X(copyToDevice, cuMemcpyHtoDAsync_v2, Address, const void *, size_t, Stream) \
   X(copyToHost, cuMemcpyDtoHAsync_v2, void *, Address, size_t, Stream)         \
   X(copyOnDevice, cuMemcpyDtoDAsync_v2, Address, Address, size_t, Stream)      \
+  X(fill, cuMemsetD8Async, Address, unsigned char, size_t, Stream)             \
   X(launch, cuLaunchKernel, Function, unsigned, unsigned, unsigned, unsigned,  \
     unsigned, unsigned, unsigned, Stream, void **, void **)
 

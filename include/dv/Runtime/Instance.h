@@ -27,13 +27,16 @@ struct StepTime {
 
 /// What a GPU has been asked to do.
 struct DeviceCounts {
-  /// The launches include the calls of cuBLAS.
+  /// The launches are of kernels, alone or in a graph, and include the calls of
+  /// cuBLASLt.
   int64_t launches = 0, libraryCalls = 0;
   int64_t uploads = 0, downloads = 0;
   /// How often the host has waited for the GPU.
   int64_t waits = 0;
-  /// The most device memory held at once, with the weights and the pool.
+  /// The most device memory held at once, with the weights and the pool, which
+  /// the models of a process share.
   size_t peakBytes = 0;
+  int64_t graphLaunches = 0;
 };
 
 /// What an instance runs on.
@@ -49,9 +52,9 @@ struct Resources {
   double timeoutSeconds = 600;
 };
 
-/// What may end one call early. Both are checked while the call waits for the
-/// state and between its steps. Once it has written state only its loops check,
-/// so that an update is not left half done.
+/// The deadline and the cancellation may end one call early. Both are checked
+/// while the call waits for the state and between its steps. Once it has
+/// written state only its loops check, so that an update is not left half done.
 struct CallOptions {
   using Clock = std::chrono::steady_clock;
 
@@ -60,6 +63,8 @@ struct CallOptions {
 
   Clock::time_point deadline = Clock::time_point::max();
   std::stop_token cancellation;
+  /// On CUDA, an output that a kernel wrote is given in the GPU's memory.
+  bool keepsOutputsOnDevice = false;
 };
 
 /// The failure of a call that its CallOptions ended.

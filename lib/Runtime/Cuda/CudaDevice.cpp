@@ -5,6 +5,7 @@
 
 #include "BuiltinTable.h"
 #include "Cuda/Matmul.h"
+#include "Cuda/Module.h"
 #include "Cuda/Statuses.h"
 #include "HostMemory.h"
 
@@ -16,43 +17,6 @@ using cuda::PooledStream;
 
 namespace {
 
-/// A program's kernels, loaded.
-class LoadedModule {
-public:
-  LoadedModule(PooledStream &stream, const std::vector<Image> &images)
-      : stream(stream) {
-    // The driver refuses a cubin for another chip, or from a toolkit that is
-    // newer than itself. PTX comes last, and suits any.
-    cuda::Result result = cuda::kNoBinaryForGpu;
-    for (const Image &image : images) {
-      result = stream.retry([&](const cuda::Driver &driver) {
-        return driver.loadModule(&module, image.bytes.c_str());
-      });
-      if (result == cuda::kSuccess || result == cuda::kOutOfMemory)
-        break;
-    }
-    stream.gpu->check(result, "loading the kernels");
-  }
-  LoadedModule(const LoadedModule &) = delete;
-  LoadedModule &operator=(const LoadedModule &) = delete;
-  ~LoadedModule() {
-    stream.close(
-        [&](const cuda::Driver &driver) { driver.unloadModule(module); });
-  }
-
-  cuda::Function find(const std::string &symbol) const {
-    cuda::Function function = nullptr;
-    stream.gpu->check(
-        stream.gpu->enter()->getFunction(&function, module, symbol.c_str()),
-        "finding the kernel " + symbol);
-    return function;
-  }
-
-private:
-  PooledStream &stream;
-  cuda::Module module = nullptr;
-};
-
 bool hasLibraryCall(const Block &block) {
   return std::ranges::any_of(block.instructions, [](const Instruction &op) {
     return op.opcode == Opcode::LibraryCall ||
@@ -60,20 +24,22 @@ bool hasLibraryCall(const Block &block) {
   });
 }
 
+int64_t countBlocks(const Grid &grid, const Tensor &result) {
+  bool hasColumns = grid.columns != 0 && result.getRank() != 0;
+  int64_t columns = hasColumns ? result.getShape().back() : 1;
+  auto divideUp = [](int64_t a, int64_t b) {
+    return (a - 1) / std::max<int64_t>(b, 1) + 1;
+  };
+  return divideUp(result.size() / columns, grid.rows) *
+         divideUp(columns, grid.columns);
+}
+
 class CudaDevice final : public Device {
 public:
   CudaDevice(const Program &program, std::shared_ptr<cuda::Gpu> opened)
       : program(program), gpu(std::move(opened)),
-        maxBlocks(kBlocksPerMultiprocessor *
-                  gpu->getAttribute(cuda::kMultiprocessors)),
-        loader(std::make_shared<PooledStream>(gpu)) {
-    if (!program.kernels.empty())
-      module.emplace(*loader, program.images);
-    for (const Kernel &kernel : program.kernels) {
-      std::vector<cuda::Function> &variants = functions.emplace_back();
-      for (const KernelVariant &variant : kernel.variants)
-        variants.push_back(module->find(variant.symbol));
-    }
+        multiprocessors(gpu->getAttribute(cuda::kMultiprocessors)),
+        loader(std::make_shared<PooledStream>(gpu)), module(*loader, program) {
     for (const auto *group : {&program.initializers, &program.entries})
       if (std::ranges::any_of(*group, hasLibraryCall, &dv::rt::Function::body))
         blas = gpu->enter()->findBlas();
@@ -90,21 +56,11 @@ public:
     return gpu->getCounts();
   }
 
-  unsigned countBlocks(const Grid &grid, const Tensor &result) const {
-    bool hasColumns = grid.columns != 0 && result.getRank() != 0;
-    int64_t columns = hasColumns ? result.getShape().back() : 1;
-    auto divideUp = [](int64_t a, int64_t b) {
-      return (a - 1) / std::max<int64_t>(b, 1) + 1;
-    };
-    int64_t blocks = divideUp(result.size() / columns, grid.rows) *
-                     divideUp(columns, grid.columns);
-    return static_cast<unsigned>(std::min(blocks, maxBlocks));
-  }
-
   const Program &program;
   const std::shared_ptr<cuda::Gpu> gpu;
-  /// By kernel, and then by variant.
-  std::vector<std::vector<cuda::Function>> functions;
+  const int64_t multiprocessors;
+  const std::shared_ptr<PooledStream> loader;
+  const cuda::LoadedModule module;
   /// The copy on the device of a constant's elements.
   std::unordered_map<const Buffer *, std::shared_ptr<Buffer>> weights;
   /// Null unless cuBLAS is both wanted and installed.
@@ -112,9 +68,6 @@ public:
 
 private:
   using ConstantsByRegister = std::unordered_map<uint32_t, const Tensor *>;
-
-  /// Several times what fits at once, so that uneven blocks even out.
-  static constexpr int64_t kBlocksPerMultiprocessor = 64;
 
   /// Uploads now each constant that a request would.
   void uploadWeights(const Block &block, ConstantsByRegister &constants) {
@@ -134,10 +87,6 @@ private:
         weights[elements] = loader->upload(*constant);
     }
   }
-
-  int64_t maxBlocks;
-  std::shared_ptr<PooledStream> loader;
-  std::optional<LoadedModule> module;
 };
 
 class CudaQueue final : public Queue {
@@ -173,22 +122,17 @@ public:
   }
 
   void launch(const KernelLaunch &launch) override {
-    size_t kernel = launch.instruction.immediate;
-    const Grid &grid =
-        device.program.kernels[kernel].variants[launch.variant].grid;
-    ++device.gpu->launches;
-    cuda::Address status = statuses.reserve(launch.instruction);
-    parameters.clear();
-    for (uint64_t &argument : launch.arguments)
-      parameters.push_back(&argument);
-    parameters.push_back(&status);
-    auto start = [&](const cuda::Driver &driver) {
-      return driver.launch(device.functions[kernel][launch.variant],
-                           device.countBlocks(grid, launch.result), 1, 1,
-                           grid.threads, 1, 1, grid.sharedBytes, stream->use(),
-                           parameters.data(), nullptr);
-    };
-    device.gpu->check(stream->retry(start), "launching a kernel");
+    const Kernel &kernel = device.program.kernels[launch.instruction.immediate];
+    const cuda::LoadedKernel &loaded =
+        device.module.getKernel(launch.instruction.immediate);
+    words.assign(launch.arguments.begin(), launch.arguments.end());
+    if (!loaded.tiles.empty())
+      return launchTiles(launch, kernel, loaded);
+    if (!loaded.functions[launch.variant])
+      fail("the kernel ", kernel.name, " has no variant for this GPU");
+    const Grid &grid = kernel.variants[launch.variant].grid;
+    start(launch, loaded.functions[launch.variant], grid,
+          countBlocks(grid, launch.result));
   }
 
   bool multiply(const MatmulOperands &operands) override {
@@ -218,10 +162,69 @@ public:
   }
 
 private:
+  void launchTiles(const KernelLaunch &launch, const Kernel &kernel,
+                   const cuda::LoadedKernel &loaded) {
+    cuda::ProductExtents extents =
+        cuda::getProductExtents(kernel, launch.arguments);
+    auto [position, splits] =
+        chooseTiling(extents, loaded.tiles, device.multiprocessors);
+    const cuda::Tile &tile = loaded.tiles[position];
+    int64_t tiles = countTiles(extents, tile);
+    // The stream's next work may have this block, so it goes back to the pool.
+    std::shared_ptr<Buffer> partialSums;
+    words.push_back(splits);
+    if (splits == 1) {
+      words.insert(words.end(), {0, 0});
+    } else {
+      partialSums = stream->allocate(
+          sizeof(float) *
+          countElements(std::array{tiles, splits, tile.rows, tile.columns}));
+      words.push_back(std::bit_cast<uint64_t>(partialSums->data));
+      words.push_back(getTickets(tiles));
+    }
+    size_t variant = loaded.tileVariants[position];
+    start(launch, loaded.functions[variant], kernel.variants[variant].grid,
+          tiles * splits);
+  }
+
+  /// Kernels leave the tickets zero, so they are cleared only when they grow.
+  cuda::Address getTickets(int64_t count) {
+    constexpr int64_t kFewest = 1024;
+    if (count > ticketCount) {
+      count = std::max(count, kFewest);
+      tickets = stream->allocateZeros(count * sizeof(uint32_t));
+      ticketCount = count;
+    }
+    return std::bit_cast<cuda::Address>(tickets->data);
+  }
+
+  /// Launches a function with `words` and a status.
+  void start(const KernelLaunch &launch, cuda::Function function,
+             const Grid &grid, int64_t blocks) {
+    // Several times what fits at once, so that uneven blocks even out.
+    constexpr int64_t kBlocksPerMultiprocessor = 64;
+    blocks =
+        std::min(blocks, kBlocksPerMultiprocessor * device.multiprocessors);
+    ++device.gpu->launches;
+    words.push_back(statuses.reserve(launch.instruction));
+    parameters.clear();
+    for (uint64_t &word : words)
+      parameters.push_back(&word);
+    auto call = [&](const cuda::Driver &driver) {
+      return driver.launch(function, blocks, 1, 1, grid.threads, 1, 1,
+                           grid.sharedBytes, stream->use(), parameters.data(),
+                           nullptr);
+    };
+    device.gpu->check(stream->retry(call), "launching a kernel");
+  }
+
   const CudaDevice &device;
   std::shared_ptr<PooledStream> stream;
   cuda::Statuses statuses;
   std::optional<cuda::BlasMatmul> matmul;
+  std::shared_ptr<Buffer> tickets;
+  int64_t ticketCount = 0;
+  std::vector<uint64_t> words;
   std::vector<void *> parameters;
 };
 

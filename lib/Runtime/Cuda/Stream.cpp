@@ -95,6 +95,14 @@ std::shared_ptr<Buffer> PooledStream::allocate(size_t bytes) {
   return buffer;
 }
 
+std::shared_ptr<Buffer> PooledStream::allocateZeros(size_t bytes) {
+  std::shared_ptr<Buffer> buffer = allocate(bytes);
+  gpu->check(
+      gpu->enter()->fill(std::bit_cast<Address>(buffer->data), 0, bytes, use()),
+      "clearing memory");
+  return buffer;
+}
+
 void PooledStream::reuse(const Buffer &buffer, size_t bytes) {
   if (gpu->driver.reuse)
     gpu->enter()->reuse(std::bit_cast<Address>(buffer.data), bytes, use());

@@ -49,6 +49,7 @@ public:
   std::shared_ptr<Buffer> upload(const Tensor &tensor);
   std::shared_ptr<Buffer> download(const Tensor &tensor);
   void copy(const Tensor &from, const Tensor &to);
+  std::shared_ptr<Buffer> allocateZeros(size_t bytes);
   static bool isPinned(const Tensor &tensor);
 
   /// Whether the stream may still read or write `tensor` or a tensor inside it.

@@ -120,17 +120,32 @@ public:
             {stored->threads(), stored->shared_bytes(), stored->rows(),
              stored->columns()},
             readNumbers(stored->guard_words()),
-            stored->guard_limit()};
+            stored->guard_limit(),
+            stored->uses_tensor_cores(),
+            stored->splits()};
+  }
+
+  static ExtentProduct read(const fb::ExtentProduct *stored) {
+    return {stored->factor(), readNumbers(stored->words())};
+  }
+
+  static ProductShape read(const fb::ProductShape *stored) {
+    if (!stored)
+      return {};
+    return {read(stored->batches()), read(stored->rows()),
+            read(stored->columns()), read(stored->depth_bytes())};
   }
 
   Kernel read(const fb::Kernel *stored) {
-    return {read(stored->name()), stored->cost(), stored->multiply_adds(),
-            stored->destination(), readAll(stored->variants())};
+    return {read(stored->name()),        stored->cost(),
+            stored->multiply_adds(),     stored->destination(),
+            readAll(stored->variants()), read(stored->product())};
   }
 
   Image read(const fb::Image *stored) {
     return {read(stored->architecture()),
-            std::string(readBlob(copyBlob(stored->code())))};
+            std::string(readBlob(copyBlob(stored->code()))),
+            stored->has_tensor_cores()};
   }
 
 private:

@@ -8,6 +8,8 @@
 #include "Host/Hashing.h"
 #include "Program_generated.h"
 
+#include <algorithm>
+
 using namespace dv::rt;
 using flatbuffers::Offset;
 
@@ -173,19 +175,35 @@ private:
     const Grid &grid = variant.grid;
     return fb::CreateKernelVariant(builder, symbol, grid.threads,
                                    grid.sharedBytes, grid.rows, grid.columns,
-                                   guardWords, variant.guardLimit);
+                                   guardWords, variant.guardLimit,
+                                   variant.usesTensorCores, variant.splits);
+  }
+
+  Offset<fb::ExtentProduct> add(const ExtentProduct &extent) {
+    return fb::CreateExtentProduct(builder, extent.factor,
+                                   addList(extent.words));
+  }
+
+  Offset<fb::ProductShape> add(const ProductShape &shape) {
+    auto batches = add(shape.batches), rows = add(shape.rows),
+         columns = add(shape.columns), depthBytes = add(shape.depthBytes);
+    return fb::CreateProductShape(builder, batches, rows, columns, depthBytes);
   }
 
   Offset<fb::Kernel> add(const Kernel &kernel) {
     auto name = addText(kernel.name);
     auto variants = addAll<fb::KernelVariant>(kernel.variants);
+    Offset<fb::ProductShape> product;
+    if (std::ranges::any_of(kernel.variants, &KernelVariant::usesTensorCores))
+      product = add(kernel.product);
     return fb::CreateKernel(builder, name, kernel.cost, kernel.multiplyAdds,
-                            kernel.destination, variants);
+                            kernel.destination, variants, product);
   }
 
   Offset<fb::Image> add(const Image &image) {
     fb::Blob code = addBlob(image.bytes);
-    return fb::CreateImage(builder, addText(image.architecture), &code);
+    return fb::CreateImage(builder, addText(image.architecture), &code,
+                           image.hasTensorCores);
   }
 
   dvm::DataWriter &data;

@@ -56,6 +56,9 @@ TEST_F(ProgramFile, KeepsEveryField) {
                             {"texts", std::vector<std::string>{"", "x"}},
                             {"none", Shape()}};
   f.finish({result});
+  program.kernels[0].variants.push_back({"c", {}, {}, 0, true, 4});
+  program.kernels[0].product = {{2, {1}}, {3}, {4, {1, 3}}, {0}};
+  program.images[0].hasTensorCores = true;
   Function &written = program.entries[0];
   written.writesState = written.hasIndependentRows = true;
   written.method = "predict";
@@ -73,6 +76,14 @@ TEST_F(ProgramFile, KeepsEveryField) {
             std::tuple(7, 9, 0));
   EXPECT_THAT(kernel.variants[0].guardWords, ElementsAre(1, 3));
   EXPECT_EQ(kernel.variants[0].guardLimit, 5);
+  EXPECT_TRUE(kernel.variants[2].usesTensorCores &&
+              read.images[0].hasTensorCores);
+  EXPECT_EQ(kernel.variants[2].splits, 4);
+  const auto &[batches, rows, columns, depthBytes] = kernel.product;
+  EXPECT_EQ(
+      std::tie(batches.factor, rows.factor, columns.factor, depthBytes.factor),
+      std::tuple(2, 3, 4, 0));
+  EXPECT_THAT(columns.words, ElementsAre(1, 3));
   const Function &entry = read.entries[0];
   EXPECT_TRUE(entry.writesState && entry.hasIndependentRows &&
               entry.slotCount == 2);
