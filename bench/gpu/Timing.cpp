@@ -38,6 +38,8 @@ double measureCopyBandwidth(Target target) {
   bool isReal = target == Target::Cuda;
   auto stream = std::make_shared<cuda::PooledStream>(
       std::make_shared<cuda::Gpu>(cuda::getDriver(target), 0));
+  cuda::Client client(/*threads=*/1);
+  cuda::PooledStream::Scope scope(*stream, client);
   Tensor zeros = Tensor::zeros(DType::U8, {isReal ? 1 << 28 : 1 << 16});
   Tensor from(DType::U8, zeros.getShape(), stream->upload(zeros)),
       to(DType::U8, zeros.getShape(), stream->allocate(zeros.getByteSize()));

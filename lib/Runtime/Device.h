@@ -18,7 +18,10 @@ struct KernelLaunch {
 };
 
 struct MatmulOperands {
+  const Instruction &instruction;
   const Tensor &lhs, &rhs, &result;
+  /// Null if there is none.
+  const Tensor *bias;
   bool transposeLhs, transposeRhs;
 };
 
@@ -27,18 +30,29 @@ class Queue {
 public:
   virtual ~Queue() = default;
 
-  virtual void beginCall() {}
-  virtual void endCall() {}
+  /// All other functions are called between these two, on one thread.
+  virtual void beginCall(bool writesState) {}
+  virtual void endCall() noexcept {}
 
+  /// False if `allocate` itself gives a request the addresses that it had
+  /// before, from memory that other models can use between calls.
+  virtual bool needsArena() const { return true; }
   virtual std::shared_ptr<Buffer> allocate(size_t bytes) = 0;
-  /// Says that a buffer now holds a new tensor of `bytes`, with no contents.
-  virtual void reuse(const Buffer &buffer, size_t bytes) {}
   virtual void copy(const Tensor &from, const Tensor &to) = 0;
   /// These start a copy of the elements, unless they are already there.
   virtual std::shared_ptr<Buffer> upload(const Tensor &tensor) {
     return tensor.getBuffer();
   }
   virtual std::shared_ptr<Buffer> download(const Tensor &tensor) {
+    return tensor.getBuffer();
+  }
+
+  /// These copy an input from the caller's device memory, and an output on the
+  /// device to memory that the caller may keep.
+  virtual std::shared_ptr<Buffer> copyIn(const Tensor &tensor) {
+    fail("an input is on a GPU, and the model was not compiled for CUDA");
+  }
+  virtual std::shared_ptr<Buffer> copyOut(const Tensor &tensor) {
     return tensor.getBuffer();
   }
 
@@ -64,6 +78,20 @@ public:
   virtual void finish() {}
 };
 
+/// One call's use of a queue.
+class QueueScope {
+public:
+  QueueScope(Queue &queue, bool writesState) : queue(queue) {
+    queue.beginCall(writesState);
+  }
+  QueueScope(const QueueScope &) = delete;
+  QueueScope &operator=(const QueueScope &) = delete;
+  ~QueueScope() { queue.endCall(); }
+
+private:
+  Queue &queue;
+};
+
 /// A program's code and weights, loaded. Any number of threads may use it.
 class Device {
 public:
@@ -83,7 +111,8 @@ public:
 std::unique_ptr<Device> createCpuDevice(const Program &program,
                                         unsigned threads);
 /// With a `sibling` it uses that one's GPU.
-std::unique_ptr<Device> createCudaDevice(const Program &program, int ordinal,
+std::unique_ptr<Device> createCudaDevice(const Program &program,
+                                         const Resources &resources,
                                          const Device *sibling);
 
 } // namespace dv::rt

@@ -1,6 +1,6 @@
 // A strict stand-in for the CUDA driver, for tests on machines with no GPU.
 //
-// What the driver allows but dv has no use for is refused: the default stream,
+// What the driver allows but dv has no use for is refused: the null stream,
 // pageable memory in a copy, and grids of more than one dimension.
 
 #include "Gpu.h"
@@ -64,34 +64,25 @@ Result onDevice(int device, Body body) {
   return body(getMachine().primaries[device]);
 }
 
-/// Runs `body` as a call that needs a healthy current context.
+/// Runs `body` as a call that allocates or frees.
 template <typename Body>
-Result inContext(Body body) {
-  std::lock_guard lock(getMutex());
-  if (!getMachine().started)
-    return kNotInitialized;
-  if (!getCurrent())
-    return kInvalidContext;
-  return current->memory.fault.empty() ? body(*current) : kIllegalAddress;
-}
-
-/// Adds the work that `prepare` gives to a stream; none means a bad argument.
-template <typename Prepare>
-Result enqueue(Stream stream, Prepare prepare) {
+Result outsideCapture(Body body) {
   return inContext([&](CUctx_st &context) {
-    if (!context.streams.contains(stream))
-      return kInvalidHandle;
-    std::function<void()> work = prepare(context.memory);
-    if (!work)
-      return kInvalidValue;
-    stream->queue.push_back(std::move(work));
-    return kSuccess;
+    Result result = checkNoCapture(context);
+    return result == kSuccess ? body(context) : result;
   });
 }
 
-bool hasQueuedWork(const CUctx_st &context) {
-  return std::ranges::any_of(
-      context.streams, [](Stream stream) { return !stream->queue.empty(); });
+Result addWork(Stream stream, Node node) {
+  return inContext([&](CUctx_st &context) {
+    return enqueue(context, stream, std::move(node));
+  });
+}
+
+bool isQueued(const CUctx_st &context, const CUfunc_st &function) {
+  return std::ranges::any_of(context.streams, [&](Stream stream) {
+    return stream->queuedFunctions.contains(&function);
+  });
 }
 
 Result init(unsigned flags) {
@@ -117,6 +108,10 @@ Result getErrorString(Result result, const char **text) {
       {kInvalidImage, "the image was not compiled for the simulator"},
       {kInvalidContext, "no current context"},
       {kInvalidHandle, "the handle is not of the current context"},
+      {kIllegalState, "the stream is not in that state"},
+      {kCaptureUnsupported, "not allowed during a capture"},
+      {kCaptureInvalidated, "the capture is void"},
+      {kCaptureWrongThread, "another thread began the capture"},
       {kNotFound, "no such kernel"}};
   auto found = texts.find(result);
   *text = found == texts.end() ? nullptr : found->second;
@@ -171,7 +166,8 @@ Result releaseContext(int device) {
           {primary.memory.countPinned(), "pinned blocks"},
           {primary.streams.size(), "streams"},
           {primary.modules.size(), "modules"},
-          {primary.handles.size(), "cuBLAS handles"}})
+          {primary.graphs.size() + primary.executables.size(), "graphs"},
+          {primary.handles.size(), "cuBLASLt handles"}})
       if (count > 0 && primary.memory.fault.empty())
         getMachine().leaks += join("leaked ", count, " ", what, ". ");
     for (Stream stream : primary.streams)
@@ -218,14 +214,18 @@ Result loadModule(Module *module, const void *image) {
 
 Result unloadModule(Module module) {
   return inContext([&](CUctx_st &context) {
-    if (hasQueuedWork(context)) {
-      context.memory.report("a module was unloaded before its stream ended");
-      return kIllegalAddress;
-    }
-    if (!context.modules.erase(module))
+    if (!context.modules.contains(module))
       return kInvalidHandle;
-    for (CUfunc_st &function : module->functions)
+    for (CUfunc_st &function : module->functions) {
+      if (isQueued(context, function))
+        context.memory.report("a module was unloaded before its stream ended");
+      if (isInGraph(context, function))
+        context.memory.report("a module was unloaded before its graphs");
       context.sharedLimits.erase(&function);
+    }
+    if (!context.memory.fault.empty())
+      return kIllegalAddress;
+    context.modules.erase(module);
     delete module;
     return kSuccess;
   });
@@ -261,7 +261,7 @@ Result setFunctionAttribute(cuda::Function function,
 }
 
 Result allocate(Address *address, size_t size) {
-  return inContext([&](CUctx_st &context) {
+  return outsideCapture([&](CUctx_st &context) {
     if (size == 0)
       return kInvalidValue;
     if (size > getHardware().memoryBytes - context.memory.getDeviceBytes())
@@ -274,19 +274,19 @@ Result allocate(Address *address, size_t size) {
 // Neither of these waits, so queued work that uses the block then faults.
 
 Result free(Address address) {
-  return inContext([&](CUctx_st &context) {
+  return outsideCapture([&](CUctx_st &context) {
     return context.memory.free(address) ? kSuccess : kInvalidValue;
   });
 }
 
 Result freePinned(void *block) {
-  return inContext([&](CUctx_st &context) {
+  return outsideCapture([&](CUctx_st &context) {
     return context.memory.freePinned(block) ? kSuccess : kInvalidValue;
   });
 }
 
 Result allocatePinned(void **block, size_t size, unsigned flags) {
-  return inContext([&](CUctx_st &context) {
+  return outsideCapture([&](CUctx_st &context) {
     if (size == 0 || (flags & ~kMappedToDevice) != 0)
       return kInvalidValue;
     *block = context.memory.allocatePinned(size, flags == kMappedToDevice);
@@ -301,6 +301,26 @@ Result getMapped(Address *address, void *block, unsigned flags) {
   });
 }
 
+Result getPointerAttribute(void *value, PointerAttribute attribute,
+                           Address pointer) {
+  return inContext([&](CUctx_st &context) {
+    Address pinned = context.memory.findPinned(std::bit_cast<void *>(pointer));
+    Address address = pinned ? pinned : pointer;
+    if (!context.memory.isAllocated(address, 1))
+      return kInvalidValue;
+    switch (attribute) {
+    case kMemoryType:
+      *static_cast<unsigned *>(value) = pinned ? kHostMemory : kDeviceMemory;
+      return kSuccess;
+    case kBufferId:
+      *static_cast<unsigned long long *>(value) =
+          context.memory.getDeviceRange(address).first;
+      return kSuccess;
+    }
+    return kInvalidValue;
+  });
+}
+
 Result createStream(Stream *stream, unsigned flags) {
   return inContext([&](CUctx_st &context) {
     if (flags > kNonBlockingStream)
@@ -312,8 +332,15 @@ Result createStream(Stream *stream, unsigned flags) {
 
 Result synchronize(Stream stream) {
   return inContext([&](CUctx_st &context) {
-    if (!context.streams.contains(stream))
+    if (stream == getDefaultStream())
+      stream = &context.defaultStream;
+    else if (!context.streams.contains(stream))
       return kInvalidHandle;
+    if (stream->capture) {
+      stream->capture->isVoid = true;
+      return kCaptureUnsupported;
+    }
+    stream->queuedFunctions.clear();
     for (const auto &work : std::exchange(stream->queue, {}))
       if (context.memory.fault.empty())
         work();
@@ -335,9 +362,7 @@ Result destroyStream(Stream stream) {
 constexpr char kInFlight = '\xff';
 
 Result copyToDevice(Address to, const void *from, size_t size, Stream stream) {
-  return enqueue(stream, [=](Memory &memory) -> std::function<void()> {
-    if (!memory.isAllocated(to, size) || !memory.isPinned(from, size))
-      return nullptr;
+  auto start = [=](Memory &memory) {
     std::string_view source(static_cast<const char *>(from), size);
     // A download that is ahead in the stream may still change the bytes.
     bool isSettled = source.find_first_not_of(kInFlight) != source.npos;
@@ -349,13 +374,15 @@ Result copyToDevice(Address to, const void *from, size_t size, Stream stream) {
       else if (char *bytes = memory.resolve(to, size, /*isWrite=*/true))
         source.copy(bytes, size);
     };
-  });
+  };
+  auto isValid = [=](const Memory &memory) {
+    return memory.isAllocated(to, size) && memory.isPinned(from, size);
+  };
+  return addWork(stream, {start, isValid});
 }
 
 Result copyToHost(void *to, Address from, size_t size, Stream stream) {
-  return enqueue(stream, [=](Memory &memory) -> std::function<void()> {
-    if (!memory.isAllocated(from, size) || !memory.isPinned(to, size))
-      return nullptr;
+  auto start = [=](Memory &memory) {
     std::memset(to, kInFlight, size);
     return [=, &memory] {
       std::string_view target(static_cast<const char *>(to), size);
@@ -366,31 +393,35 @@ Result copyToHost(void *to, Address from, size_t size, Stream stream) {
                    memory.resolve(from, size, /*isWrite=*/false))
         std::memcpy(to, bytes, size);
     };
-  });
+  };
+  auto isValid = [=](const Memory &memory) {
+    return memory.isAllocated(from, size) && memory.isPinned(to, size);
+  };
+  return addWork(stream, {start, isValid});
 }
 
 Result copyOnDevice(Address to, Address from, size_t size, Stream stream) {
-  return enqueue(stream, [=](Memory &memory) -> std::function<void()> {
-    if (!memory.isAllocated(to, size) || !memory.isAllocated(from, size))
-      return nullptr;
-    return [=, &memory] {
-      const char *source = memory.resolve(from, size, /*isWrite=*/false);
-      if (char *target = memory.resolve(to, size, /*isWrite=*/true);
-          source && target)
-        std::memmove(target, source, size);
-    };
+  Node node = Node::doing([=](Memory &memory) {
+    const char *source = memory.resolve(from, size, /*isWrite=*/false);
+    if (char *target = memory.resolve(to, size, /*isWrite=*/true);
+        source && target)
+      std::memmove(target, source, size);
   });
+  node.isValid = [=](const Memory &memory) {
+    return memory.isAllocated(to, size) && memory.isAllocated(from, size);
+  };
+  return addWork(stream, std::move(node));
 }
 
 Result fill(Address start, unsigned char value, size_t size, Stream stream) {
-  return enqueue(stream, [=](Memory &memory) -> std::function<void()> {
-    if (!memory.isAllocated(start, size))
-      return nullptr;
-    return [=, &memory] {
-      if (char *bytes = memory.resolve(start, size, /*isWrite=*/true))
-        std::memset(bytes, value, size);
-    };
+  Node node = Node::doing([=](Memory &memory) {
+    if (char *bytes = memory.resolve(start, size, /*isWrite=*/true))
+      std::memset(bytes, value, size);
   });
+  node.isValid = [=](const Memory &memory) {
+    return memory.isAllocated(start, size);
+  };
+  return addWork(stream, std::move(node));
 }
 
 unsigned getSharedLimit(cuda::Function function) {
@@ -404,24 +435,25 @@ Result launch(cuda::Function function, unsigned gridX, unsigned gridY,
               unsigned sharedBytes, Stream stream, void **parameters,
               void **extra) {
   constexpr unsigned kMaxThreads = 1024, kMaxParameterBytes = 4096;
-  return enqueue(stream, [&](Memory &memory) -> std::function<void()> {
+  return inContext([&](CUctx_st &context) {
     bool isModelled =
         gridY == 1 && gridZ == 1 && blockY == 1 && blockZ == 1 && !extra;
     if (!isModelled || gridX == 0 || gridX > INT32_MAX || blockX == 0 ||
         blockX > kMaxThreads || sharedBytes > getSharedLimit(function) ||
         function->parameterSizes.size() * sizeof(uint64_t) > kMaxParameterBytes)
-      return nullptr;
+      return kInvalidValue;
     Launch work{*function, gridX, blockX, sharedBytes};
     for (uint8_t size : function->parameterSizes)
       std::memcpy(&work.arguments.emplace_back(), *parameters++, size);
-    return [work, &memory] { run(work, memory); };
+    Node node = Node::doing([work](Memory &memory) { run(work, memory); });
+    node.function = function;
+    return enqueue(context, stream, std::move(node));
   });
 }
 
 void reuse(Address block, size_t size, Stream stream) {
-  enqueue(stream, [=](Memory &memory) {
-    return [=, &memory] { memory.reuse(block, size); };
-  });
+  addWork(stream,
+          Node::doing([=](Memory &memory) { memory.reuse(block, size); }));
 }
 
 const Blas *findBlas() { return getHardware().hasBlas ? &getBlas() : nullptr; }
@@ -435,6 +467,14 @@ ContextHandle sim::getCurrent() {
   return current && current->references > 0 ? current : nullptr;
 }
 
+Result sim::checkContext() {
+  if (!getMachine().started)
+    return kNotInitialized;
+  if (!getCurrent())
+    return kInvalidContext;
+  return current->memory.fault.empty() ? kSuccess : kIllegalAddress;
+}
+
 std::string sim::takeLeaks() {
   std::lock_guard lock(getMutex());
   return std::exchange(getMachine().leaks, "");
@@ -442,7 +482,9 @@ std::string sim::takeLeaks() {
 
 const Driver &cuda::getSimulatedDriver() {
 #define DV_NAME(MEMBER, ...) MEMBER,
-  static const Driver driver = {DV_CUDA_FUNCTIONS(DV_NAME) findBlas, reuse};
+  static const Driver driver = {
+      DV_CUDA_FUNCTIONS(DV_NAME) DV_OPTIONAL_CUDA_FUNCTIONS(DV_NAME) findBlas,
+      reuse};
 #undef DV_NAME
   return driver;
 }

@@ -81,15 +81,20 @@ bool Memory::freePinned(void *block) {
   return !node.empty();
 }
 
-bool Memory::isPinned(const void *start, size_t size) const {
+Address Memory::findPinned(const void *start) const {
   const auto *bytes = static_cast<const char *>(start);
   auto after = pinned.upper_bound(bytes);
   if (after == pinned.begin())
-    return false;
+    return 0;
   auto [base, address] = *std::prev(after);
   size_t offset =
       reinterpret_cast<uintptr_t>(bytes) - reinterpret_cast<uintptr_t>(base);
-  return offset < kLargestBlock && isAllocated(address + offset, size);
+  return offset < find(address)->capacity ? address + offset : 0;
+}
+
+bool Memory::isPinned(const void *start, size_t size) const {
+  Address address = findPinned(start);
+  return address && isAllocated(address, size);
 }
 
 Address Memory::getMapped(void *block) const {

@@ -28,6 +28,8 @@ public:
 
   void *allocatePinned(size_t size, bool isMapped);
   bool freePinned(void *block);
+  /// The made-up address of a pinned byte, or else 0.
+  Address findPinned(const void *start) const;
   bool isPinned(const void *start, size_t size) const;
   /// The device's address for a pinned block; 0 if it is not mapped.
   Address getMapped(void *block) const;

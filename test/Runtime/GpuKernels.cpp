@@ -89,6 +89,7 @@ void describeLaunch(Arguments words) {
     return nullptr;                                                            \
   }
 
+DV_KERNEL(idle, "", [](Arguments) {})
 DV_KERNEL(increment, "\10\10\10\10\10", addOne)
 DV_KERNEL(negate, "\10\10\10\10\10", flipSign)
 DV_KERNEL(add, "\10\10\10\10\10\10\10", addChecked)

@@ -3,6 +3,7 @@
 #include "Simulator/Gpu.h"
 #include "Simulator/Threads.h"
 
+#include <array>
 #include <bit>
 #include <cmath>
 #include <gmock/gmock.h>
@@ -61,11 +62,26 @@ protected:
     return finish();
   }
 
-  BlasStatus square(BlasHandle handle, const float *matrix, int lead) {
-    float one = 1, zero = 0;
-    return sim::getBlas().multiplyFloats(
-        handle, kAsStored, kAsStored, 2, 2, 2, &one, matrix, lead, 0, matrix,
-        lead, 0, &zero, std::bit_cast<float *>(block), 2, 0, 1);
+  /// A graph of the work that `body` adds to the stream.
+  template <typename Work>
+  GraphExec capture(Work body) {
+    Graph graph = nullptr;
+    GraphExec executable = nullptr;
+    EXPECT_EQ(driver.beginCapture(stream, kRelaxedCapture), kSuccess);
+    body();
+    EXPECT_EQ(driver.endCapture(stream, &graph), kSuccess);
+    EXPECT_EQ(driver.instantiateGraph(&executable, graph, 0), kSuccess);
+    EXPECT_EQ(driver.destroyGraph(graph), kSuccess);
+    return executable;
+  }
+
+  /// What `call` gives in a capture, then the next launch, and then its end.
+  template <typename Call>
+  std::array<Result, 3> tryInCapture(CaptureMode mode, Call call) {
+    EXPECT_EQ(driver.beginCapture(stream, mode), kSuccess);
+    Graph graph = nullptr;
+    return {call(), launch([](SimulatedThread &, int) {}, 1),
+            driver.endCapture(stream, &graph)};
   }
 
   static inline SimulatedThread running;
@@ -258,26 +274,120 @@ TEST_F(SimulatedDriver, CatchesAShuffleThatALaneSkips) {
 TEST_F(SimulatedDriver, ReportsLeaks) {
   BlasHandle handle = nullptr;
   ASSERT_EQ(sim::getBlas().create(&handle), kBlasSuccess);
+  capture([] {});
   driver.releaseContext(0);
   EXPECT_EQ(sim::takeLeaks(),
             "leaked 16 bytes of device memory. leaked 1 pinned blocks. "
-            "leaked 1 streams. leaked 1 cuBLAS handles. ");
+            "leaked 1 streams. leaked 1 graphs. leaked 1 cuBLASLt handles. ");
 }
 
-TEST_F(SimulatedDriver, ChecksCallsOfCublas) {
-  const Blas &blas = sim::getBlas();
-  BlasHandle handle = nullptr;
-  Address input = 0;
-  ASSERT_EQ(driver.allocate(&input, 16), kSuccess);
-  ASSERT_EQ(driver.copyToDevice(input, pinned, 16, stream), kSuccess);
-  const auto *matrix = std::bit_cast<const float *>(input);
-  EXPECT_EQ(square(handle, matrix, 2), kBlasNotInitialized);
-  ASSERT_EQ(blas.create(&handle), kBlasSuccess);
-  EXPECT_EQ(square(handle, matrix, 2), kBlasInvalidValue) << "it has no stream";
-  ASSERT_EQ(blas.setStream(handle, stream), kBlasSuccess);
-  EXPECT_EQ(square(handle, matrix, 1), kBlasInvalidValue);
-  EXPECT_EQ(square(handle, matrix, 2), kBlasSuccess);
+TEST_F(SimulatedDriver, RunsCapturedWorkOnlyInAGraphAndEachTime) {
+  GraphExec graph = capture([&] {
+    driver.copyToDevice(block, pinned, 4, stream);
+    driver.copyToHost(pinned + 1, block, 4, stream);
+  });
+  pinned[0] = 2;
   EXPECT_EQ(finish(), "");
-  EXPECT_EQ(square(handle, pinned, 2), kBlasSuccess);
+  EXPECT_EQ(pinned[1], 1);
+  for (float value : {3.0F, 4.0F}) {
+    pinned[0] = value;
+    EXPECT_EQ(driver.launchGraph(graph, stream), kSuccess);
+    EXPECT_TRUE(std::isnan(pinned[1]));
+    EXPECT_EQ(finish(), "");
+    EXPECT_EQ(pinned[1], value);
+  }
+  EXPECT_EQ(driver.destroyGraphExec(graph), kSuccess);
+  EXPECT_EQ(driver.launchGraph(graph, stream), kInvalidValue);
+}
+
+TEST_F(SimulatedDriver, VoidsACaptureAsAnH100Does) {
+  const std::array allowed = {kSuccess, kSuccess, kSuccess},
+                   voided = {kCaptureUnsupported, kCaptureInvalidated,
+                             kCaptureInvalidated};
+  for (CaptureMode mode : {kThreadLocalCapture, kRelaxedCapture}) {
+    auto attempt = [&](auto call) { return tryInCapture(mode, call); };
+    const auto &unlessRelaxed = mode == kRelaxedCapture ? allowed : voided;
+    Address other = 0;
+    void *bytes = nullptr;
+    EXPECT_EQ(attempt([&] { return driver.fill(block, 0, 4, stream); }),
+              allowed);
+    EXPECT_EQ(attempt([&] { return driver.synchronize(stream); }), voided);
+    EXPECT_EQ(attempt([&] { return driver.allocate(&other, 4); }),
+              unlessRelaxed);
+    EXPECT_EQ(attempt([&] { return driver.free(other); }), unlessRelaxed);
+    EXPECT_EQ(attempt([&] { return driver.allocatePinned(&bytes, 4, 0); }),
+              unlessRelaxed);
+  }
+  EXPECT_EQ(touch(block, /*isWrite=*/true), "");
+}
+
+TEST_F(SimulatedDriver, CatchesAGraphThatCopiesFreedMemory) {
+  GraphExec graph =
+      capture([&] { driver.copyToHost(pinned, block, 4, stream); });
+  EXPECT_EQ(driver.freePinned(pinned), kSuccess);
+  EXPECT_EQ(driver.launchGraph(graph, stream), kIllegalAddress);
+  EXPECT_THAT(finish(), HasSubstr("memory that has been freed"));
+}
+
+TEST_F(SimulatedDriver, CatchesAGraphWhoseKernelUsesFreedMemory) {
+  GraphExec graph = capture([&] {
+    launch([&](SimulatedThread &thread,
+               int) { thread.access(block, 4, 4, /*isWrite=*/1); },
+           1);
+  });
+  EXPECT_EQ(driver.free(block), kSuccess);
+  EXPECT_EQ(driver.launchGraph(graph, stream), kSuccess);
   EXPECT_THAT(finish(), HasSubstr("outside every device allocation"));
+}
+
+TEST_F(SimulatedDriver, ChecksCallsOfCublasLt) {
+  const Blas &blas = sim::getBlas();
+  Address input = 0, workspace = 0;
+  ASSERT_EQ(driver.allocate(&input, 16), kSuccess);
+  ASSERT_EQ(driver.allocate(&workspace, 1024), kSuccess);
+  ASSERT_EQ(driver.copyToDevice(input, pinned, 16, stream), kSuccess);
+  BlasHandle handle = nullptr;
+  BlasOperation operation = nullptr;
+  BlasMatrix square = nullptr, overlapping = nullptr;
+  BlasPreference preference = nullptr;
+  blas.createOperation(&operation, kCompute32, kBlasF32);
+  blas.createMatrix(&square, kBlasF32, 2, 2, 2);
+  blas.createMatrix(&overlapping, kBlasF32, 2, 2, 1);
+  blas.createPreference(&preference);
+  uint64_t bytes = 1024;
+  EXPECT_EQ(blas.setPreference(preference, kMaxWorkspaceBytes, &bytes, 4),
+            kBlasInvalidValue);
+  blas.setPreference(preference, kMaxWorkspaceBytes, &bytes, sizeof bytes);
+
+  BlasHeuristic found{};
+  auto choose = [&](BlasMatrix a) {
+    int count = 0;
+    return blas.getHeuristic(handle, operation, a, square, square, square,
+                             preference, 1, &found, &count);
+  };
+  auto multiply = [&](Address matrix, size_t workspaceBytes) {
+    float one = 1, zero = 0;
+    auto *source = std::bit_cast<void *>(matrix),
+         *target = std::bit_cast<void *>(block);
+    return blas.multiply(handle, operation, &one, source, square, source,
+                         square, &zero, target, square, target, square,
+                         &found.algorithm, std::bit_cast<void *>(workspace),
+                         workspaceBytes, stream);
+  };
+  EXPECT_EQ(choose(square), kBlasNotInitialized);
+  ASSERT_EQ(blas.create(&handle), kBlasSuccess);
+  EXPECT_EQ(multiply(input, bytes), kBlasInvalidValue) << "it has no algorithm";
+  EXPECT_EQ(choose(overlapping), kBlasInvalidValue);
+  EXPECT_EQ(choose(square), kBlasSuccess);
+  EXPECT_EQ(multiply(input, bytes - 1), kBlasInvalidValue);
+  EXPECT_EQ(multiply(input + 16, bytes), kBlasInvalidValue);
+  EXPECT_EQ(multiply(input, bytes), kBlasSuccess);
+  EXPECT_EQ(finish(), "");
+  EXPECT_EQ(multiply(input + 256, bytes), kBlasSuccess);
+  EXPECT_THAT(finish(), HasSubstr("outside every device allocation"));
+
+  blas.destroyOperation(operation);
+  blas.destroyMatrix(square);
+  blas.destroyMatrix(overlapping);
+  blas.destroyPreference(preference);
 }

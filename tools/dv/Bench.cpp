@@ -71,11 +71,11 @@ std::string tool::timeRequest(rt::Instance &instance,
       "{0}: median {1:f3} ms, least {2:f3} ms, {3} runs", request.entry->name,
       found.medianMs, found.leastMs, found.runs);
   if (const auto &counts = found.counts)
-    text += llvm::formatv("\n  each with {0} launches ({1} of cuBLAS), {2} "
-                          "uploads, {3} downloads "
-                          "and {4} waits; {5} MB of device memory",
-                          counts->launches, counts->libraryCalls,
-                          counts->uploads, counts->downloads, counts->waits,
-                          llvm::divideCeil(counts->peakBytes, 1'000'000));
+    text += llvm::formatv(
+        "\n  each with {0} launches ({1} of cuBLASLt), {2} graph launches, {3} "
+        "uploads, {4} downloads and {5} waits; {6} MB of device memory",
+        counts->launches, counts->libraryCalls, counts->graphLaunches,
+        counts->uploads, counts->downloads, counts->waits,
+        llvm::divideCeil(counts->peakBytes, 1'000'000));
   return options.profile ? text + describeSteps(found.steps) : text;
 }

@@ -1,26 +1,28 @@
-// The parts of the CUDA driver API and of cuBLAS that dv uses. They are
-// declared here so that the runtime builds without the toolkit; a test holds
-// them against cuda.h and cublas_api.h.
+// The parts of the CUDA driver API that dv uses. They are declared here so that
+// the runtime builds without the toolkit; a test holds them against cuda.h.
 
 #ifndef DV_RUNTIME_CUDADRIVER_H
 #define DV_RUNTIME_CUDADRIVER_H
 
+#include <bit>
 #include <cstddef>
 
 struct CUctx_st;
 struct CUfunc_st;
+struct CUgraph_st;
+struct CUgraphExec_st;
 struct CUmod_st;
 struct CUstream_st;
-struct cublasContext;
 
 namespace dv::rt::cuda {
 
 using Address = unsigned long long;
 using ContextHandle = CUctx_st *;
 using Function = CUfunc_st *;
+using Graph = CUgraph_st *;
+using GraphExec = CUgraphExec_st *;
 using Module = CUmod_st *;
 using Stream = CUstream_st *;
-using BlasHandle = cublasContext *;
 
 // NOLINTBEGIN(performance-enum-size): each is the size of NVIDIA's.
 enum Result : unsigned {
@@ -35,8 +37,12 @@ enum Result : unsigned {
   kInvalidContext = 201,
   kNoBinaryForGpu = 209,
   kInvalidHandle = 400,
+  kIllegalState = 401,
   kNotFound = 500,
   kIllegalAddress = 700,
+  kCaptureUnsupported = 900,
+  kCaptureInvalidated = 901,
+  kCaptureWrongThread = 908,
 };
 
 enum DeviceAttribute : unsigned {
@@ -47,22 +53,25 @@ enum DeviceAttribute : unsigned {
 
 enum FunctionAttribute : unsigned { kMaxDynamicSharedBytes = 8 };
 
-enum BlasStatus : unsigned {
-  kBlasSuccess = 0,
-  kBlasNotInitialized = 1,
-  kBlasOutOfMemory = 3,
-  kBlasInvalidValue = 7,
-  kBlasWrongChip = 8,
-  kBlasExecutionFailed = 13,
-  kBlasNotSupported = 15,
+enum PointerAttribute : unsigned {
+  kMemoryType = 2, ///< An unsigned.
+  kBufferId = 7,   ///< An unsigned long long.
 };
-enum BlasLayout : unsigned { kAsStored = 0, kTransposed = 1 };
-enum BlasMath : unsigned { kDefaultMath = 0, kTf32Math = 3 };
+enum CaptureMode : unsigned {
+  kGlobalCapture = 0,
+  kThreadLocalCapture = 1,
+  kRelaxedCapture = 2
+};
 // NOLINTEND(performance-enum-size)
 
 constexpr unsigned kNonBlockingStream = 1, kMappedToDevice = 2;
+/// Values of kMemoryType.
+constexpr unsigned kHostMemory = 1, kDeviceMemory = 2;
 /// A function must opt in to more shared memory than this.
 constexpr unsigned kDefaultSharedBytes = 48 << 10;
+
+/// The legacy default stream, with which other libraries order their work.
+inline Stream getDefaultStream() { return std::bit_cast<Stream>(size_t{1}); }
 
 /// X(member, exported symbol, parameters...)
 #define DV_CUDA_FUNCTIONS(X)                                                   \
@@ -86,6 +95,8 @@ constexpr unsigned kDefaultSharedBytes = 48 << 10;
   X(allocatePinned, cuMemHostAlloc, void **, size_t, unsigned)                 \
   X(freePinned, cuMemFreeHost, void *)                                         \
   X(getMapped, cuMemHostGetDevicePointer_v2, Address *, void *, unsigned)      \
+  X(getPointerAttribute, cuPointerGetAttribute, void *, PointerAttribute,      \
+    Address)                                                                   \
   X(createStream, cuStreamCreate, Stream *, unsigned)                          \
   X(destroyStream, cuStreamDestroy_v2, Stream)                                 \
   X(synchronize, cuStreamSynchronize, Stream)                                  \
@@ -93,34 +104,28 @@ constexpr unsigned kDefaultSharedBytes = 48 << 10;
   X(copyToHost, cuMemcpyDtoHAsync_v2, void *, Address, size_t, Stream)         \
   X(copyOnDevice, cuMemcpyDtoDAsync_v2, Address, Address, size_t, Stream)      \
   X(fill, cuMemsetD8Async, Address, unsigned char, size_t, Stream)             \
+  X(beginCapture, cuStreamBeginCapture_v2, Stream, CaptureMode)                \
+  X(endCapture, cuStreamEndCapture, Stream, Graph *)                           \
+  X(destroyGraph, cuGraphDestroy, Graph)                                       \
+  X(launchGraph, cuGraphLaunch, GraphExec, Stream)                             \
+  X(destroyGraphExec, cuGraphExecDestroy, GraphExec)                           \
   X(launch, cuLaunchKernel, Function, unsigned, unsigned, unsigned, unsigned,  \
     unsigned, unsigned, unsigned, Stream, void **, void **)
 
-#define DV_BLAS_GEMM(T)                                                        \
-  BlasHandle, BlasLayout, BlasLayout, int, int, int, const T *, const T *,     \
-      int, long long, const T *, int, long long, const T *, T *, int,          \
-      long long, int
+/// These are null in a driver that lacks them, as one before CUDA 11.4 does.
+#define DV_OPTIONAL_CUDA_FUNCTIONS(X)                                          \
+  X(instantiateGraph, cuGraphInstantiateWithFlags, GraphExec *, Graph,         \
+    unsigned long long)
 
-#define DV_BLAS_FUNCTIONS(X)                                                   \
-  X(create, cublasCreate_v2, BlasHandle *)                                     \
-  X(destroy, cublasDestroy_v2, BlasHandle)                                     \
-  X(setStream, cublasSetStream_v2, BlasHandle, Stream)                         \
-  X(setMath, cublasSetMathMode, BlasHandle, BlasMath)                          \
-  X(multiplyFloats, cublasSgemmStridedBatched, DV_BLAS_GEMM(float))            \
-  X(multiplyDoubles, cublasDgemmStridedBatched, DV_BLAS_GEMM(double))
-
-struct Blas {
-#define DV_DECLARE(MEMBER, SYMBOL, ...) BlasStatus (*MEMBER)(__VA_ARGS__);
-  DV_BLAS_FUNCTIONS(DV_DECLARE)
-#undef DV_DECLARE
-};
+struct Blas;
 
 struct Driver {
 #define DV_DECLARE(MEMBER, SYMBOL, ...) Result (*MEMBER)(__VA_ARGS__);
   DV_CUDA_FUNCTIONS(DV_DECLARE)
+  DV_OPTIONAL_CUDA_FUNCTIONS(DV_DECLARE)
 #undef DV_DECLARE
 
-  /// Null if cuBLAS is not installed.
+  /// Null if cuBLASLt is not installed.
   const Blas *(*findBlas)();
   /// Tells a driver that checks memory that, from this point of the stream, a
   /// pooled block has `size` bytes and no contents. NVIDIA's has none.

@@ -27,6 +27,9 @@ struct StepTime {
 
 /// What a GPU has been asked to do.
 struct DeviceCounts {
+  /// What has been added to `earlier`. The peak stays as it is.
+  DeviceCounts since(const DeviceCounts &earlier) const;
+
   /// The launches are of kernels, alone or in a graph, and include the calls of
   /// cuBLASLt.
   int64_t launches = 0, libraryCalls = 0;
@@ -63,7 +66,8 @@ struct CallOptions {
 
   Clock::time_point deadline = Clock::time_point::max();
   std::stop_token cancellation;
-  /// On CUDA, an output that a kernel wrote is given in the GPU's memory.
+  /// For CUDA only: the numeric outputs are given in the GPU's memory. Any call
+  /// may take them as inputs.
   bool keepsOutputsOnDevice = false;
 };
 

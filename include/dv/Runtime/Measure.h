@@ -19,7 +19,8 @@ struct Measurement {
 };
 
 /// After two warm-ups, runs at least five times and for a second. A simulated
-/// GPU's time means nothing, so that runs only once after one warm-up.
+/// GPU's time means nothing, so that has one warm-up, and runs once, or twice
+/// if its work has not yet become a CUDA graph.
 Measurement measure(Instance &instance, const Request &request,
                     bool profile = false);
 

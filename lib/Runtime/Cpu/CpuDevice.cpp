@@ -132,8 +132,8 @@ class CpuQueue final : public Queue {
 public:
   explicit CpuQueue(CpuDevice &device) : device(device) {}
 
-  void beginCall() override { device.countCalls(1); }
-  void endCall() override { device.countCalls(-1); }
+  void beginCall(bool writesState) override { device.countCalls(1); }
+  void endCall() noexcept override { device.countCalls(-1); }
   std::shared_ptr<Buffer> allocate(size_t bytes) override {
     return allocateOnHost(bytes);
   }

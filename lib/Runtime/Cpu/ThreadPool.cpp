@@ -10,7 +10,7 @@ using namespace dv::rt;
 /// Callers beyond these run their tasks alone.
 static constexpr int64_t kMaxJobs = 32;
 
-static unsigned countProcessors() {
+unsigned dv::rt::countProcessors() {
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
     return CPU_COUNT(&allowed);

@@ -19,6 +19,9 @@
 
 namespace dv::rt {
 
+/// Those that this process may run on.
+unsigned countProcessors();
+
 class ThreadPool {
 public:
   /// The count includes one calling thread; 0 means one per processor.

@@ -1,12 +1,12 @@
 // Runs generated kernels through the CUDA driver API, real or simulated.
 //
-// The device holds what calls share: the module and the weights. Each queue has
-// its own stream, memory pools, status words and cuBLAS handle.
+// The device holds what a model's calls share: the module and the weights. For
+// the length of a call, its queue borrows a stream and memory from those that
+// all models on the GPU share.
 
 #include "BuiltinTable.h"
-#include "Cuda/Matmul.h"
 #include "Cuda/Module.h"
-#include "Cuda/Statuses.h"
+#include "Cuda/SharedGpu.h"
 #include "HostMemory.h"
 
 #include <algorithm>
@@ -17,63 +17,70 @@ using cuda::PooledStream;
 
 namespace {
 
-bool hasLibraryCall(const Block &block) {
-  return std::ranges::any_of(block.instructions, [](const Instruction &op) {
-    return op.opcode == Opcode::LibraryCall ||
-           std::ranges::any_of(op.blocks, hasLibraryCall);
-  });
-}
-
-int64_t countBlocks(const Grid &grid, const Tensor &result) {
-  bool hasColumns = grid.columns != 0 && result.getRank() != 0;
-  int64_t columns = hasColumns ? result.getShape().back() : 1;
-  auto divideUp = [](int64_t a, int64_t b) {
-    return (a - 1) / std::max<int64_t>(b, 1) + 1;
-  };
-  return divideUp(result.size() / columns, grid.rows) *
-         divideUp(columns, grid.columns);
-}
-
 class CudaDevice final : public Device {
 public:
-  CudaDevice(const Program &program, std::shared_ptr<cuda::Gpu> opened)
-      : program(program), gpu(std::move(opened)),
-        multiprocessors(gpu->getAttribute(cuda::kMultiprocessors)),
-        loader(std::make_shared<PooledStream>(gpu)), module(*loader, program) {
-    for (const auto *group : {&program.initializers, &program.entries})
-      if (std::ranges::any_of(*group, hasLibraryCall, &dv::rt::Function::body))
-        blas = gpu->enter()->findBlas();
+  CudaDevice(const Program &program, std::shared_ptr<cuda::SharedGpu> opened,
+             std::shared_ptr<cuda::Client> modelClient)
+      : program(program), shared(std::move(opened)),
+        client(std::move(modelClient)),
+        multiprocessors(shared->gpu->getAttribute(cuda::kMultiprocessors)),
+        loader(std::make_shared<PooledStream>(shared->gpu)),
+        module(*loader, program) {
+    PooledStream::Scope scope(*loader, *client);
     for (const dv::rt::Function &entry : program.entries) {
       ConstantsByRegister constants;
-      uploadWeights(entry.body, constants);
+      prepare(entry.body, constants);
     }
     loader->wait();
-    loader->freePooled();
+    // No graph holds the blocks that the weights were staged in.
+    std::vector<cuda::MemoryBlock> staging;
+    loader->drainPools(staging);
+    shared->gpu->free(staging);
+    // A GPU that cannot run a call then fails the load.
+    shared->giveBack(shared->borrow());
   }
+  // This also drops the graphs, which must not outlive the module.
+  ~CudaDevice() override { shared->gpu->freePooled(); }
 
   std::unique_ptr<Queue> createQueue() override;
   std::optional<DeviceCounts> getCounts() const override {
-    return gpu->getCounts();
+    return DeviceCounts{client->launches,     client->libraryCalls,
+                        client->uploads,      client->downloads,
+                        client->waits,        shared->gpu->getPeakBytes(),
+                        client->graphLaunches};
+  }
+
+  bool usesTensorCores(const Instruction &launch) const {
+    return !module.getKernel(launch.immediate).tiles.empty();
   }
 
   const Program &program;
-  const std::shared_ptr<cuda::Gpu> gpu;
+  const std::shared_ptr<cuda::SharedGpu> shared;
+  /// Its siblings have the same.
+  const std::shared_ptr<cuda::Client> client;
   const int64_t multiprocessors;
   const std::shared_ptr<PooledStream> loader;
   const cuda::LoadedModule module;
   /// The copy on the device of a constant's elements.
   std::unordered_map<const Buffer *, std::shared_ptr<Buffer>> weights;
-  /// Null unless cuBLAS is both wanted and installed.
-  const cuda::Blas *blas = nullptr;
 
 private:
   using ConstantsByRegister = std::unordered_map<uint32_t, const Tensor *>;
 
-  /// Uploads now each constant that a request would.
-  void uploadWeights(const Block &block, ConstantsByRegister &constants) {
+  bool isLikelyToUseBlas(const Instruction &op) const {
+    return op.opcode == Opcode::LibraryCall &&
+           (!usesTensorCores(op) || program.allowsTf32 ||
+            op.resultTypes[0].dtype != DType::F32);
+  }
+
+  /// Does now what a first request would: uploads each constant, and loads
+  /// cuBLASLt, which is large.
+  void prepare(const Block &block, ConstantsByRegister &constants) {
     for (const Instruction &op : block.instructions) {
       for (const Block &nested : op.blocks)
-        uploadWeights(nested, constants);
+        prepare(nested, constants);
+      if (isLikelyToUseBlas(op))
+        shared->gpu->enter()->findBlas();
       if (op.opcode == Opcode::Constant)
         constants[op.results.at(0)] = &program.constants.at(op.immediate);
       if (op.tensors.empty() || !constants.contains(op.tensors[0]))
@@ -89,20 +96,43 @@ private:
   }
 };
 
+int64_t countBlocks(const Grid &grid, const Tensor &result) {
+  bool hasColumns = grid.columns != 0 && result.getRank() != 0;
+  int64_t columns = hasColumns ? result.getShape().back() : 1;
+  auto divideUp = [](int64_t a, int64_t b) {
+    return (a - 1) / std::max<int64_t>(b, 1) + 1;
+  };
+  return divideUp(result.size() / columns, grid.rows) *
+         divideUp(columns, grid.columns);
+}
+
 class CudaQueue final : public Queue {
 public:
   explicit CudaQueue(const CudaDevice &device)
-      : device(device), stream(std::make_shared<PooledStream>(device.gpu)),
-        statuses(*stream) {
-    if (device.blas)
-      matmul.emplace(*stream, *device.blas, device.program.allowsTf32);
+      : device(device), client(*device.client) {}
+
+  void beginCall(bool callWritesState) override {
+    if (client.hasLostState)
+      fail("the GPU is lost to this model, because it failed while a call was "
+           "changing the state; load the model again");
+    writesState = callWritesState;
+    workspace = device.shared->borrow();
+    stream = workspace->stream.get();
+    scope.emplace(*stream, client);
   }
 
+  void endCall() noexcept override {
+    scope.reset();
+    // A variable is set when its kernel is listed, before the driver has it.
+    if (writesState && stream->hasDroppedWork())
+      client.hasLostState = true;
+    stream = nullptr;
+    device.shared->giveBack(std::move(workspace));
+  }
+
+  bool needsArena() const override { return false; }
   std::shared_ptr<Buffer> allocate(size_t bytes) override {
     return stream->allocate(bytes);
-  }
-  void reuse(const Buffer &buffer, size_t bytes) override {
-    stream->reuse(buffer, bytes);
   }
   void copy(const Tensor &from, const Tensor &to) override {
     stream->copy(from, to);
@@ -121,6 +151,13 @@ public:
                                         : tensor.getBuffer();
   }
 
+  std::shared_ptr<Buffer> copyIn(const Tensor &tensor) override {
+    return stream->copyIn(tensor);
+  }
+  std::shared_ptr<Buffer> copyOut(const Tensor &tensor) override {
+    return stream->copyOut(tensor);
+  }
+
   void launch(const KernelLaunch &launch) override {
     const Kernel &kernel = device.program.kernels[launch.instruction.immediate];
     const cuda::LoadedKernel &loaded =
@@ -131,17 +168,24 @@ public:
     if (!loaded.functions[launch.variant])
       fail("the kernel ", kernel.name, " has no variant for this GPU");
     const Grid &grid = kernel.variants[launch.variant].grid;
-    start(launch, loaded.functions[launch.variant], grid,
-          countBlocks(grid, launch.result));
+    addLaunch(launch, loaded.functions[launch.variant], grid,
+              countBlocks(grid, launch.result));
   }
 
   bool multiply(const MatmulOperands &operands) override {
-    return matmul && matmul->multiply(operands);
+    if (!workspace->matmul.multiply(
+            operands, device.program.allowsTf32,
+            device.usesTensorCores(operands.instruction)))
+      return false;
+    ++client.launches;
+    ++client.libraryCalls;
+    return true;
   }
 
   std::shared_ptr<Buffer> handOver(const Tensor &tensor) override {
-    return PooledStream::isPinned(tensor) ? copyOnHost(tensor)
-                                          : tensor.getBuffer();
+    const cuda::PooledBuffer *pooled = cuda::PooledBuffer::of(tensor);
+    return pooled && pooled->block.isPinned ? copyOnHost(tensor)
+                                            : tensor.getBuffer();
   }
 
   void synchronize() override { stream->wait(); }
@@ -150,14 +194,14 @@ public:
     if (stream->isBusy(tensor))
       stream->wait();
     // The tensor may have come from a bad index, and must then have no effect.
-    if (statuses.haveArrived())
-      statuses.check();
+    if (workspace->statuses.haveArrived())
+      checkFaults();
   }
 
-  void checkFaults() override { statuses.check(); }
+  void checkFaults() override { workspace->statuses.check(); }
 
   void finish() override {
-    statuses.check();
+    checkFaults();
     stream->wait();
   }
 
@@ -176,56 +220,39 @@ private:
     if (splits == 1) {
       words.insert(words.end(), {0, 0});
     } else {
-      partialSums = stream->allocate(
-          sizeof(float) *
-          countElements(std::array{tiles, splits, tile.rows, tile.columns}));
+      int64_t count =
+          countElements(std::array{tiles, splits, tile.rows, tile.columns});
+      partialSums = stream->allocate(count * sizeof(float));
       words.push_back(std::bit_cast<uint64_t>(partialSums->data));
-      words.push_back(getTickets(tiles));
+      words.push_back(workspace->getTickets(tiles));
     }
     size_t variant = loaded.tileVariants[position];
-    start(launch, loaded.functions[variant], kernel.variants[variant].grid,
-          tiles * splits);
+    addLaunch(launch, loaded.functions[variant], kernel.variants[variant].grid,
+              tiles * splits);
   }
 
-  /// Kernels leave the tickets zero, so they are cleared only when they grow.
-  cuda::Address getTickets(int64_t count) {
-    constexpr int64_t kFewest = 1024;
-    if (count > ticketCount) {
-      count = std::max(count, kFewest);
-      tickets = stream->allocateZeros(count * sizeof(uint32_t));
-      ticketCount = count;
-    }
-    return std::bit_cast<cuda::Address>(tickets->data);
-  }
-
-  /// Launches a function with `words` and a status.
-  void start(const KernelLaunch &launch, cuda::Function function,
-             const Grid &grid, int64_t blocks) {
+  /// Its arguments are `words` and a status.
+  void addLaunch(const KernelLaunch &launch, cuda::Function function,
+                 const Grid &grid, int64_t wantedBlocks) {
     // Several times what fits at once, so that uneven blocks even out.
     constexpr int64_t kBlocksPerMultiprocessor = 64;
-    blocks =
-        std::min(blocks, kBlocksPerMultiprocessor * device.multiprocessors);
-    ++device.gpu->launches;
-    words.push_back(statuses.reserve(launch.instruction));
-    parameters.clear();
-    for (uint64_t &word : words)
-      parameters.push_back(&word);
-    auto call = [&](const cuda::Driver &driver) {
-      return driver.launch(function, blocks, 1, 1, grid.threads, 1, 1,
-                           grid.sharedBytes, stream->use(), parameters.data(),
-                           nullptr);
-    };
-    device.gpu->check(stream->retry(call), "launching a kernel");
+    uint64_t blocks = std::min(wantedBlocks, kBlocksPerMultiprocessor *
+                                                 device.multiprocessors);
+    ++client.launches;
+    words.push_back(workspace->statuses.reserve(launch.instruction));
+    stream->add(cuda::Launch{function, blocks, grid.threads, grid.sharedBytes},
+                words);
   }
 
   const CudaDevice &device;
-  std::shared_ptr<PooledStream> stream;
-  cuda::Statuses statuses;
-  std::optional<cuda::BlasMatmul> matmul;
-  std::shared_ptr<Buffer> tickets;
-  int64_t ticketCount = 0;
+  cuda::Client &client;
   std::vector<uint64_t> words;
-  std::vector<void *> parameters;
+
+  // Of the current call.
+  bool writesState = false;
+  std::unique_ptr<cuda::Workspace> workspace;
+  PooledStream *stream = nullptr;
+  std::optional<PooledStream::Scope> scope;
 };
 
 std::unique_ptr<Queue> CudaDevice::createQueue() {
@@ -235,11 +262,12 @@ std::unique_ptr<Queue> CudaDevice::createQueue() {
 } // namespace
 
 std::unique_ptr<Device> dv::rt::createCudaDevice(const Program &program,
-                                                 int ordinal,
+                                                 const Resources &resources,
                                                  const Device *sibling) {
   if (const auto *other = dynamic_cast<const CudaDevice *>(sibling))
-    return std::make_unique<CudaDevice>(program, other->gpu);
+    return std::make_unique<CudaDevice>(program, other->shared, other->client);
   return std::make_unique<CudaDevice>(
       program,
-      std::make_shared<cuda::Gpu>(cuda::getDriver(program.target), ordinal));
+      cuda::SharedGpu::open(cuda::getDriver(program.target), resources.device),
+      std::make_shared<cuda::Client>(resources.threads));
 }

@@ -25,13 +25,13 @@ const Driver &cuda::getDriver(Target target) {
   return *simulatedDriver;
 }
 
-Address cuda::getAddress(const Tensor &tensor) {
+void *cuda::getDeviceData(const Tensor &tensor) {
   if (!tensor.getBuffer()->onDevice)
     fail("expected a tensor on the device");
-  return std::bit_cast<Address>(tensor.getBytes());
+  return tensor.getBytes();
 }
 
-Gpu::Gpu(const Driver &driver, int ordinal) : driver(driver) {
+Gpu::Gpu(const Driver &driver, int ordinal) : driver(driver), ordinal(ordinal) {
   Result started = driver.init(0);
   if (started == kStubLibrary)
     fail("this model was compiled for CUDA, but libcuda.so.1 is the toolkit's "
@@ -85,17 +85,35 @@ void Gpu::removeStream(PooledStream &stream) {
 
 void Gpu::freePooled() {
   std::lock_guard lock(streamsMutex);
+  std::vector<MemoryBlock> blocks;
   for (PooledStream *stream : streams)
-    stream->freePooled();
+    stream->drainPools(blocks);
+  // A variable's block may be in the graphs of any stream.
+  for (PooledStream *stream : streams)
+    stream->dropGraphs();
+  free(blocks);
+}
+
+void Gpu::dropGraphs() noexcept {
+  std::lock_guard lock(streamsMutex);
+  for (PooledStream *stream : streams)
+    stream->dropGraphs();
+}
+
+void Gpu::free(std::span<const MemoryBlock> blocks) noexcept {
+  Entered entered = enter();
+  for (const MemoryBlock &block : blocks) {
+    if (block.isPinned) {
+      driver.freePinned(block.data);
+    } else {
+      driver.free(std::bit_cast<Address>(block.data));
+      countMemory(-static_cast<int64_t>(block.size));
+    }
+  }
 }
 
 void Gpu::countMemory(int64_t bytes) {
   int64_t now = deviceBytes += bytes, peak = peakBytes;
   while (peak < now && !peakBytes.compare_exchange_weak(peak, now)) {
   }
-}
-
-DeviceCounts Gpu::getCounts() const {
-  return {launches,  libraryCalls, uploads,
-          downloads, waits,        static_cast<size_t>(peakBytes)};
 }

@@ -1,8 +1,9 @@
-// One GPU's primary context, which every stream of a model shares.
+// One GPU's primary context, which every stream shares.
 
 #ifndef DV_LIB_RUNTIME_CUDA_GPU_H
 #define DV_LIB_RUNTIME_CUDA_GPU_H
 
+#include "Cuda/BlockPool.h"
 #include "dv/Runtime/CudaDriver.h"
 #include "dv/Runtime/Instance.h"
 
@@ -48,20 +49,23 @@ public:
 
   void addStream(PooledStream &stream);
   void removeStream(PooledStream &stream);
-  /// Gives the free blocks of every stream back to the driver.
+  /// Gives the free blocks of every stream back to the driver, but for those
+  /// that another thread's unissued commands use. It drops the graphs too.
   void freePooled();
+  /// Waits for every stream's issued work, and destroys its graphs.
+  void dropGraphs() noexcept;
+  /// No graph may hold these.
+  void free(std::span<const MemoryBlock> blocks) noexcept;
 
   /// `bytes` is negative for memory that was freed.
   void countMemory(int64_t bytes);
   int64_t getDeviceBytes() const { return deviceBytes; }
-  DeviceCounts getCounts() const;
+  size_t getPeakBytes() const { return peakBytes; }
 
   const Driver &driver;
-  /// As in DeviceCounts.
-  std::atomic<int64_t> launches = 0, libraryCalls = 0, uploads = 0,
-                       downloads = 0, waits = 0;
-  /// The installed cuBLAS has been found not to work on this chip.
-  std::atomic<bool> isBlasBroken = false;
+  const int ordinal;
+  /// cuBLASLt has been found to be missing, or not to work on this chip.
+  std::atomic<bool> isBlasUnusable = false;
 
 private:
   int device = 0;
@@ -75,7 +79,7 @@ private:
 const Driver &getDriver(Target target);
 
 /// Fails unless `tensor` is on the device.
-Address getAddress(const Tensor &tensor);
+void *getDeviceData(const Tensor &tensor);
 
 } // namespace dv::rt::cuda
 

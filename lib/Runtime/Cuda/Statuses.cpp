@@ -19,6 +19,7 @@ Statuses::Statuses(PooledStream &stream) : stream(stream) {
 }
 
 Statuses::~Statuses() {
+  stream.dropGraphs();
   stream.close([&](const Driver &driver) { driver.freePinned(words); });
 }
 

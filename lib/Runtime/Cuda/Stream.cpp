@@ -4,206 +4,205 @@
 
 #include "HostMemory.h"
 
-#include <algorithm>
-#include <cstring>
-
 using namespace dv::rt;
 using namespace dv::rt::cuda;
 
-/// These bound the pinned memory that a large upload takes.
-static constexpr size_t kStagingBytes = 16 << 20, kMaxRetiringBytes = 128 << 20;
+/// The stream whose Scope this thread is in. Only its work can be using a
+/// buffer that this thread releases: a variable changes in a call that runs
+/// alone, and every call waits for its stream before it ends.
+static thread_local PooledStream *runningStream = nullptr;
 
-class PooledStream::DeviceBuffer final : public Buffer {
-public:
-  DeviceBuffer(std::shared_ptr<PooledStream> owner, Pool::Block block)
-      : owner(std::move(owner)), size(block.size) {
-    data = block.data;
-    onDevice = true;
-  }
-  ~DeviceBuffer() override { owner->devicePool.keep(data, size); }
+PooledBuffer::PooledBuffer(std::shared_ptr<PooledStream> owner, BlockPool &pool,
+                           const MemoryBlock &block)
+    : owner(std::move(owner)), pool(pool), block(block) {
+  data = block.data;
+  onDevice = !block.isPinned;
+}
 
-private:
-  std::shared_ptr<PooledStream> owner;
-  size_t size;
-};
+PooledBuffer::~PooledBuffer() { PooledStream::release(*this); }
 
-class PooledStream::PinnedBuffer final : public Buffer {
-public:
-  PinnedBuffer(std::shared_ptr<PooledStream> owner, Pool::Block block)
-      : owner(std::move(owner)), size(block.size) {
-    data = block.data;
-  }
-  ~PinnedBuffer() override { owner->release(*this); }
+void PooledBuffer::noteCopy() { idleFrom = owner->epoch + 1; }
 
-  void noteCopy() { idleFrom = owner->epoch + 1; }
-  bool isBusy() const { return owner->epoch < idleFrom; }
-
-  const std::shared_ptr<PooledStream> owner;
-  const size_t size;
-
-private:
-  uint64_t idleFrom = 0;
-};
+bool PooledBuffer::isBusy() const { return owner->epoch < idleFrom; }
 
 PooledStream::PooledStream(std::shared_ptr<Gpu> opened)
-    : gpu(std::move(opened)) {
+    : gpu(std::move(opened)), graphs(gpu->driver) {
   gpu->check(gpu->enter()->createStream(&stream, kNonBlockingStream),
              "making a stream");
   gpu->addStream(*this);
 }
 
 PooledStream::~PooledStream() {
+  // Other streams' graphs may hold this one's weights and variables.
+  gpu->dropGraphs();
   gpu->removeStream(*this);
-  close([&](const Driver &driver) {
-    for (Pool::Block block : retiring)
-      driver.freePinned(block.data);
-    freePooled();
-    driver.destroyStream(stream);
-  });
+  std::vector<MemoryBlock> blocks;
+  drainPools(blocks);
+  gpu->free(blocks);
+  gpu->enter()->destroyStream(stream);
 }
 
-void PooledStream::freePooled() {
-  std::vector<Pool::Block> deviceBlocks = devicePool.drain(),
-                           pinnedBlocks = pinnedPool.drain();
-  // Work that was queued before a block came back may still use it.
-  close([&](const Driver &driver) {
-    for (Pool::Block block : deviceBlocks) {
-      driver.free(std::bit_cast<Address>(block.data));
-      gpu->countMemory(-static_cast<int64_t>(block.size));
-    }
-    for (Pool::Block block : pinnedBlocks)
-      driver.freePinned(block.data);
-  });
+PooledStream::Scope::Scope(PooledStream &stream, Client &client)
+    : stream(stream) {
+  stream.client = &client;
+  runningStream = &stream;
 }
 
-std::shared_ptr<Buffer> PooledStream::allocate(size_t bytes) {
-  size_t size = Pool::roundUp(bytes);
-  auto address = std::bit_cast<Address>(devicePool.take(size));
-  if (!address) {
-    Result result = retry(
-        [&](const Driver &driver) { return driver.allocate(&address, size); });
-    if (result == kOutOfMemory)
-      fail("the GPU is out of memory: ", bytes,
-           " more bytes are needed beside ", gpu->getDeviceBytes(),
-           " in use; send a smaller batch, or use a larger GPU");
-    gpu->check(result, "allocating memory");
-    gpu->countMemory(static_cast<int64_t>(size));
+PooledStream::Scope::~Scope() {
+  // Only a failure leaves work behind.
+  if (!stream.isIdle) {
+    stream.isSpoiled = true;
+    stream.commands.clear();
+    ++stream.issuedLists;
+    stream.close([](const Driver &) {});
+    stream.becomeIdle();
   }
-  auto buffer = makePooled<DeviceBuffer>(
-      shared_from_this(), Pool::Block{std::bit_cast<void *>(address), size});
-  reuse(*buffer, bytes);
-  return buffer;
+  stream.client = nullptr;
+  runningStream = nullptr;
 }
 
-std::shared_ptr<Buffer> PooledStream::allocateZeros(size_t bytes) {
-  std::shared_ptr<Buffer> buffer = allocate(bytes);
-  gpu->check(
-      gpu->enter()->fill(std::bit_cast<Address>(buffer->data), 0, bytes, use()),
-      "clearing memory");
-  return buffer;
-}
-
-void PooledStream::reuse(const Buffer &buffer, size_t bytes) {
-  if (gpu->driver.reuse)
-    gpu->enter()->reuse(std::bit_cast<Address>(buffer.data), bytes, use());
-}
-
-std::shared_ptr<PooledStream::PinnedBuffer>
-PooledStream::allocatePinned(size_t bytes) {
-  if (retiringBytes > kMaxRetiringBytes)
-    wait();
-  size_t size = Pool::roundUp(bytes);
-  void *data = pinnedPool.take(size);
-  if (!data)
+MemoryBlock PooledStream::allocateBlock(size_t size, bool isPinned) {
+  if (isPinned) {
+    void *data = nullptr;
     gpu->check(retry([&](const Driver &driver) {
                  return driver.allocatePinned(&data, size, 0);
                }),
                "pinning host memory");
-  return makePooled<PinnedBuffer>(shared_from_this(), Pool::Block{data, size});
+    return {data, size, isPinned};
+  }
+  Address address = 0;
+  Result result = retry(
+      [&](const Driver &driver) { return driver.allocate(&address, size); });
+  if (result == kOutOfMemory)
+    fail("the GPU is out of memory: ", size, " more bytes are needed beside ",
+         gpu->getDeviceBytes(),
+         " in use; send a smaller batch, or use a larger GPU");
+  gpu->check(result, "allocating memory");
+  gpu->countMemory(static_cast<int64_t>(size));
+  return {std::bit_cast<void *>(address), size, isPinned};
 }
 
-void PooledStream::release(const PinnedBuffer &buffer) {
-  std::lock_guard lock(retiringMutex);
-  if (!buffer.isBusy()) {
-    pinnedPool.keep(buffer.data, buffer.size);
-    return;
+std::shared_ptr<PooledBuffer> PooledStream::take(BlockPool &pool,
+                                                 size_t bytes) {
+  // This bounds what a large upload, or a loop of them, ties up.
+  constexpr size_t kMostWaitingBytes = 128 << 20;
+  if (&pool != &workPool && waitingBytes > kMostWaitingBytes)
+    wait();
+  size_t size = Pool::roundUp(bytes);
+  std::optional<MemoryBlock> block = pool.take(size);
+  if (!block) {
+    block = allocateBlock(size, /*isPinned=*/&pool == &pinnedPool);
+    pool.adopt(*block);
   }
-  retiring.push_back({buffer.data, buffer.size});
-  retiringBytes += buffer.size;
+  return makePooled<PooledBuffer>(shared_from_this(), pool, *block);
 }
 
-std::shared_ptr<Buffer> PooledStream::upload(const Tensor &tensor) {
-  size_t bytes = tensor.getByteSize();
-  std::shared_ptr<Buffer> copy = allocate(bytes);
-  auto send = [&](PinnedBuffer &source, size_t offset, size_t size) {
-    source.noteCopy();
-    gpu->check(
-        gpu->enter()->copyToDevice(std::bit_cast<Address>(copy->data) + offset,
-                                   source.data, size, use()),
-        "copying to the GPU");
-  };
-  if (bytes == 0)
-    return copy;
-  ++gpu->uploads;
-  // An earlier download may not have arrived, but it is ahead in the stream.
-  if (auto *pinned = dynamic_cast<PinnedBuffer *>(tensor.getBuffer().get());
-      pinned && pinned->owner.get() == this && pinned->isBusy()) {
-    send(*pinned, 0, bytes);
-    return copy;
-  }
-  for (size_t offset = 0; offset < bytes; offset += kStagingBytes) {
-    size_t size = std::min(kStagingBytes, bytes - offset);
-    std::shared_ptr<PinnedBuffer> staging = allocatePinned(size);
-    std::memcpy(staging->data, tensor.getBytes() + offset, size);
-    send(*staging, offset, size);
-  }
-  return copy;
-}
-
-std::shared_ptr<Buffer> PooledStream::download(const Tensor &tensor) {
-  if (tensor.size() == 0)
-    return allocateOnHost(0);
-  std::shared_ptr<PinnedBuffer> buffer = allocatePinned(tensor.getByteSize());
-  buffer->noteCopy();
-  hasDownloads = true;
-  ++gpu->downloads;
-  gpu->check(gpu->enter()->copyToHost(buffer->data, getAddress(tensor),
-                                      tensor.getByteSize(), use()),
-             "copying from the GPU");
+std::shared_ptr<Buffer> PooledStream::allocate(size_t bytes) {
+  std::shared_ptr<Buffer> buffer = take(workPool, bytes);
+  if (gpu->driver.reuse)
+    add(ReuseHint{buffer->data, bytes});
   return buffer;
 }
 
-void PooledStream::copy(const Tensor &from, const Tensor &to) {
-  if (from.size() == 0)
-    return;
-  gpu->check(gpu->enter()->copyOnDevice(getAddress(to), getAddress(from),
-                                        from.getByteSize(), use()),
-             "copying on the GPU");
+std::shared_ptr<PooledBuffer> PooledStream::allocateAhead(BlockPool &pool,
+                                                          size_t bytes) {
+  std::shared_ptr<PooledBuffer> buffer = take(pool, bytes);
+  isIdle = false;
+  if (gpu->driver.reuse)
+    gpu->enter()->reuse(std::bit_cast<Address>(buffer->data), bytes, stream);
+  return buffer;
 }
 
-bool PooledStream::isPinned(const Tensor &tensor) {
-  return dynamic_cast<PinnedBuffer *>(tensor.getBuffer().get()) != nullptr;
+// In the list, this would make the first request differ from the second.
+std::shared_ptr<Buffer> PooledStream::allocateZeros(size_t bytes) {
+  std::shared_ptr<Buffer> buffer = allocateAhead(inputPool, bytes);
+  gpu->check(gpu->enter()->fill(std::bit_cast<Address>(buffer->data), 0, bytes,
+                                stream),
+             "clearing memory");
+  return buffer;
+}
+
+void PooledStream::release(const PooledBuffer &buffer) {
+  MemoryBlock block = buffer.block;
+  block.lastList = 0;
+  if (buffer.isLent) {
+    // The driver waits for every stream before it frees a block.
+    buffer.pool.forget(block);
+    return buffer.owner->gpu->free({&block, 1});
+  }
+  PooledStream *user = runningStream;
+  if (!user || user->isIdle || (block.isPinned && !buffer.isBusy()))
+    return buffer.pool.keep(block);
+  if (&buffer.pool == &user->workPool) {
+    block.lastList = user->issuedLists + 1;
+    return buffer.pool.keep(block);
+  }
+  user->retiring.push_back({buffer.owner, &buffer.pool, block});
+  if (block.isPinned)
+    user->waitingBytes += block.size;
+}
+
+void PooledStream::drainPools(std::vector<MemoryBlock> &drained) {
+  for (BlockPool *pool : {&workPool, &inputPool, &outputPool, &pinnedPool})
+    pool->drain(issuedLists, drained);
+}
+
+void PooledStream::dropGraphs() noexcept {
+  close([&](const Driver &) { graphs.clear(); });
+}
+
+Result PooledStream::issueList(size_t &position) {
+  std::lock_guard lock(issueMutex);
+  if (position == 0 && graphs.launch(commands, stream)) {
+    ++client->graphLaunches;
+    return kSuccess;
+  }
+  return commands.issue(gpu->driver, stream, position);
+}
+
+void PooledStream::flush() {
+  Entered entered = gpu->enter();
+  size_t position = 0;
+  Result result = issueList(position);
+  // Loading a kernel takes memory, and the driver may put that off until a
+  // launch. The first try has let go of the lock that this takes.
+  if (result == kOutOfMemory) {
+    gpu->freePooled();
+    result = issueList(position);
+  }
+  if (result != kSuccess) {
+    isSpoiled = true;
+    CommandList failed = std::exchange(commands, {});
+    failed.report(*gpu, result, position);
+  }
+  commands.clear();
+  ++issuedLists;
 }
 
 bool PooledStream::isBusy(const Tensor &tensor) const {
   if (!hasDownloads || tensor.getDType() == DType::Variant)
     return hasDownloads;
-  const auto *pinned = dynamic_cast<PinnedBuffer *>(tensor.getBuffer().get());
-  return pinned && pinned->isBusy();
+  const PooledBuffer *buffer = PooledBuffer::of(tensor);
+  return buffer && buffer->isBusy();
 }
 
 void PooledStream::wait() {
   if (isIdle)
     return;
-  ++gpu->waits;
+  flush();
+  ++client->waits;
   gpu->check(gpu->enter()->synchronize(stream),
              "running the kernels, and this process cannot use the GPU again");
+  becomeIdle();
+}
+
+void PooledStream::becomeIdle() noexcept {
   isIdle = true;
   hasDownloads = false;
-  std::lock_guard lock(retiringMutex);
   ++epoch;
-  for (Pool::Block block : retiring)
-    pinnedPool.keep(block.data, block.size);
+  for (const Retiring &released : retiring)
+    released.pool->keep(released.block);
   retiring.clear();
-  retiringBytes = 0;
+  held.clear();
+  waitingBytes = 0;
 }

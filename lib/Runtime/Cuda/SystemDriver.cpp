@@ -1,35 +1,34 @@
-// Loads NVIDIA's libraries when a CUDA model first needs them.
+// Loads NVIDIA's driver when a CUDA model first needs it.
 
-#include "dv/Runtime/CudaDriver.h"
+#include "Cuda/SystemBlas.h"
 #include "dv/Runtime/Error.h"
 
 #include <dlfcn.h>
-#include <optional>
 
 using namespace dv::rt;
 
+/// Returns whether the library has it.
 template <typename Pointer>
-static void bind(void *library, const char *symbol, Pointer &function) {
+static bool bindSymbol(void *library, const char *symbol, Pointer &function) {
   function = reinterpret_cast<Pointer>(dlsym(library, symbol));
-  if (!function)
-    fail("NVIDIA's libraries are too old: they lack ", symbol,
-         "; install a driver for CUDA 11 or later");
+  return function != nullptr;
 }
 
-#define DV_BIND(MEMBER, SYMBOL, ...) bind(library, #SYMBOL, loaded.MEMBER);
+template <typename Pointer>
+static void requireSymbol(void *library, const char *symbol,
+                          Pointer &function) {
+  if (!bindSymbol(library, symbol, function))
+    fail("NVIDIA's driver is too old: it lacks ", symbol,
+         "; install one for CUDA 11 or later");
+}
 
-static std::optional<cuda::Blas> loadBlas() {
-  // Each major release of cuBLAS needs a driver at least as new.
-  int version = 0;
-  cuda::getSystemDriver().getVersion(&version);
-  for (int major = version / 1000; major >= 11; --major)
-    if (void *library = dlopen(join("libcublas.so.", major).c_str(),
-                               RTLD_NOW | RTLD_LOCAL)) {
-      cuda::Blas loaded{};
-      DV_BLAS_FUNCTIONS(DV_BIND)
-      return loaded;
-    }
-  return std::nullopt;
+static const cuda::Blas *findSystemBlas() {
+  static const std::optional<cuda::Blas> blas = [] {
+    int version = 0;
+    cuda::getSystemDriver().getVersion(&version);
+    return cuda::loadBlas(version);
+  }();
+  return blas ? &*blas : nullptr;
 }
 
 const cuda::Driver &cuda::getSystemDriver() {
@@ -39,11 +38,15 @@ const cuda::Driver &cuda::getSystemDriver() {
       fail("this model was compiled for CUDA, but there is no NVIDIA driver (",
            dlerror(), "); install one, or compile with --target=cpu");
     Driver loaded{};
-    DV_CUDA_FUNCTIONS(DV_BIND)
-    loaded.findBlas = []() -> const Blas * {
-      static const std::optional<Blas> blas = loadBlas();
-      return blas ? &*blas : nullptr;
-    };
+#define DV_REQUIRE(MEMBER, SYMBOL, ...)                                        \
+  requireSymbol(library, #SYMBOL, loaded.MEMBER);
+#define DV_BIND(MEMBER, SYMBOL, ...)                                           \
+  bindSymbol(library, #SYMBOL, loaded.MEMBER);
+    DV_CUDA_FUNCTIONS(DV_REQUIRE)
+    DV_OPTIONAL_CUDA_FUNCTIONS(DV_BIND)
+#undef DV_REQUIRE
+#undef DV_BIND
+    loaded.findBlas = findSystemBlas;
     return loaded;
   }();
   return driver;

@@ -18,10 +18,8 @@ public:
 
   std::shared_ptr<Buffer> take(int32_t number, size_t bytes, Queue &queue) {
     Slot &slot = slots[number];
-    if (slot.buffer.use_count() == 1 && slot.capacity >= bytes) {
-      queue.reuse(*slot.buffer, bytes);
+    if (slot.buffer.use_count() == 1 && slot.capacity >= bytes)
       return slot.buffer;
-    }
     drop(slot);
     slot = {queue.allocate(bytes), bytes};
     slot.buffer->slot = number;

@@ -29,10 +29,9 @@ void Context::run(const Routine &routine, std::span<const Tensor> inputs,
   hasWritten = false;
   stepTimes = times;
   const Block &body = *routine.body.source;
-  queue->beginCall();
+  QueueScope scope(*queue, access == StateAccess::Write);
   try {
-    for (size_t i = 0; i < inputs.size(); ++i)
-      registers[body.arguments[i]].tensor = inputs[i];
+    takeInputs(routine, inputs);
     for (Tensor &output : outputs)
       output.release();
     execute(routine.body);
@@ -40,21 +39,47 @@ void Context::run(const Routine &routine, std::span<const Tensor> inputs,
   } catch (...) {
     outputs.clear();
     abandon();
-    queue->endCall();
     // An earlier kernel's fault is the cause, and must not reach the next call.
     queue->finish();
     throw;
   }
-  queue->endCall();
+}
+
+void Context::takeInputs(const Routine &routine,
+                         std::span<const Tensor> inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    Tensor &input = registers[routine.body.source->arguments[i]].tensor;
+    input = inputs[i];
+    if (!input.getBuffer()->onDevice)
+      continue;
+    input.assign(input, queue->copyIn(input));
+    if (routine.isInputRead[i])
+      input.assign(input, queue->download(input));
+  }
+}
+
+void Context::placeOutputs(std::vector<Tensor> &outputs) {
+  auto goesOnDevice = [&](const Tensor &output) {
+    return options->keepsOutputsOnDevice && getWidth(output.getDType()) != 0;
+  };
+  for (Tensor &output : outputs)
+    output.assign(output, goesOnDevice(output) ? queue->upload(output)
+                                               : queue->download(output));
+  // These come last, since the first of them ends the CUDA graph.
+  for (Tensor &output : outputs)
+    if (goesOnDevice(output))
+      output.assign(output, queue->copyOut(output));
 }
 
 void Context::collectOutputs(const Block &body, std::vector<Tensor> &outputs) {
-  queue->finish();
   outputs.resize(body.yields.size());
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const Tensor &output = registers[body.yields[i]].tensor;
-    outputs[i].assign(output, queue->handOver(output));
-    arena.disown(*outputs[i].getBuffer());
+  for (size_t i = 0; i < outputs.size(); ++i)
+    outputs[i] = registers[body.yields[i]].tensor;
+  placeOutputs(outputs);
+  queue->finish();
+  for (Tensor &output : outputs) {
+    output.assign(output, queue->handOver(output));
+    arena.disown(*output.getBuffer());
   }
   release(body.releases);
   for (size_t global : loaded.scratchGlobals)
@@ -151,6 +176,8 @@ void Context::execute(const Step &step) {
   case Opcode::Upload:
     return result().tensor.assign(tensor(), queue->upload(tensor()));
   case Opcode::Download:
+    if (step.isOnlyReturned && options->keepsOutputsOnDevice)
+      return result().tensor.assign(tensor(), tensor().getBuffer());
     return result().tensor.assign(tensor(), queue->download(tensor()));
   case Opcode::If: {
     const StepBlock &taken = step.blocks.at(index(0) ? 0 : 1);

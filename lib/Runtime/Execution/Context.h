@@ -44,6 +44,9 @@ private:
     std::vector<int64_t> indices;
   };
 
+  void takeInputs(const Routine &routine, std::span<const Tensor> inputs);
+  /// Starts the copies that bring each output to where the caller wants it.
+  void placeOutputs(std::vector<Tensor> &outputs);
   void collectOutputs(const Block &body, std::vector<Tensor> &outputs);
   /// Lets go of every tensor, after a failure.
   void abandon();
@@ -75,6 +78,8 @@ private:
   void callBuiltin(const Step &step);
 
   void launch(const Step &step);
+  /// Returns false if the kernel has to do the work.
+  bool multiply(const Instruction &op, const Step::Matmul &matmul);
   void allocateResults(const Instruction &op);
   void prepareDestination(const Step &step, const Kernel &kernel);
   void packArguments(const Instruction &op);

@@ -20,6 +20,15 @@ void CallOptions::setTimeout(double seconds) {
                  std::chrono::duration<double>(std::min(seconds, kLongest)));
 }
 
+DeviceCounts DeviceCounts::since(const DeviceCounts &earlier) const {
+  DeviceCounts added = *this;
+  for (auto count : {&DeviceCounts::launches, &DeviceCounts::libraryCalls,
+                     &DeviceCounts::uploads, &DeviceCounts::downloads,
+                     &DeviceCounts::waits, &DeviceCounts::graphLaunches})
+    added.*count -= earlier.*count;
+  return added;
+}
+
 Interrupted::Interrupted(Cause cause)
     : Error(cause == Cause::Cancellation
                 ? "the call was cancelled"
@@ -123,6 +132,8 @@ void Instance::run(const Function &entry, std::span<const Tensor> inputs,
                    std::vector<Tensor> &outputs, const CallOptions &options) {
   const Routine &routine = impl->loaded.getRoutine(entry);
   checkInputs(entry, inputs);
+  if (options.keepsOutputsOnDevice && !getDeviceCounts())
+    fail("outputs cannot stay on a GPU: the model was not compiled for CUDA");
   impl->run(routine, inputs, outputs, options, nullptr);
 }
 
@@ -133,6 +144,7 @@ void Instance::saveState(const std::string &folder) {
   {
     StateLock::Guard guard(state.lock, StateAccess::Read, {});
     ContextPool::Lease context(impl->contexts);
+    QueueScope scope(context->getQueue(), /*writesState=*/false);
     saved = captureState(impl->loaded.program, state, context->getQueue());
   }
   writeState(impl->loaded.program, saved, folder);

@@ -3,6 +3,8 @@
 
 #include "Execution/LoadedProgram.h"
 
+#include "Execution/HostReads.h"
+
 #include <algorithm>
 
 using namespace dv::rt;
@@ -65,14 +67,17 @@ class StepBuilder {
 public:
   StepBuilder(LoadedProgram &loaded, State &state, const Function &function,
               std::string name)
-      : loaded(loaded), state(state), function(function),
-        name(std::move(name)) {}
+      : loaded(loaded), state(state), function(function), name(std::move(name)),
+        hostReads(findHostReads(function)) {}
 
   Routine build(StateAccess access) {
     loaded.registerCount =
         std::max(loaded.registerCount, function.registerCount);
     loaded.slotCount = std::max(loaded.slotCount, function.slotCount);
-    return {access, buildBlock(function.body)};
+    Routine routine{access, buildBlock(function.body)};
+    for (uint32_t argument : function.body.arguments)
+      routine.isInputRead.push_back(hostReads.contains(argument));
+    return routine;
   }
 
 private:
@@ -84,6 +89,8 @@ private:
         block.steps.back().replacedGlobal = op.immediate;
       Step &step = block.steps.emplace_back(&op);
       step.writesState = isWrite(loaded.program, op);
+      if (op.opcode == Opcode::Download)
+        step.isOnlyReturned = !hostReads.contains(op.results.at(0));
       if (op.opcode == Opcode::Call)
         resolveCall(step);
       if (isLaunch(op))
@@ -142,7 +149,13 @@ private:
     Call call{op.attributes};
     auto lhs = call.get<int64_t>("lhs"), rhs = call.get<int64_t>("rhs");
     require(isInput(lhs) && isInput(rhs), "inputs");
-    step.matmul = {op.tensors[lhs], op.tensors[rhs],
+    std::optional<uint32_t> biasRegister;
+    if (op.attributes.contains("bias")) {
+      auto bias = call.get<int64_t>("bias");
+      require(isInput(bias), "inputs");
+      biasRegister = op.tensors[bias];
+    }
+    step.matmul = {op.tensors[lhs], op.tensors[rhs], biasRegister,
                    call.get<int64_t>("transpose_lhs", 0) != 0,
                    call.get<int64_t>("transpose_rhs", 0) != 0};
   }
@@ -151,6 +164,7 @@ private:
   State &state;
   const Function &function;
   std::string name;
+  std::unordered_set<uint32_t> hostReads;
   std::map<std::string, int> occurrences;
 };
 
@@ -178,7 +192,7 @@ LoadedProgram::LoadedProgram(Program source, const Resources &resources,
             .build(entry.writesState ? StateAccess::Write : StateAccess::Read));
 
   if (program.target == Target::Cuda || program.target == Target::CudaSim)
-    device = createCudaDevice(program, resources.device,
+    device = createCudaDevice(program, resources,
                               sibling ? sibling->device.get() : nullptr);
   else
     device = createCpuDevice(program, resources.threads);

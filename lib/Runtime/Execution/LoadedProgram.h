@@ -24,6 +24,7 @@ struct Step {
   /// The attributes of a LibraryCall of "matmul".
   struct Matmul {
     uint32_t lhsRegister, rhsRegister;
+    std::optional<uint32_t> biasRegister;
     bool transposeLhs, transposeRhs;
   };
 
@@ -35,6 +36,8 @@ struct Step {
   uint32_t callNumber = 0;
   /// Leaving its blocks aside.
   bool writesState = false;
+  /// A Download whose result the host does not read, but only returns.
+  bool isOnlyReturned = false;
   /// The register of the input that it could update in place, if this is the
   /// register's last use and its only one here.
   std::optional<uint32_t> dyingInput;
@@ -48,6 +51,8 @@ struct Step {
 struct Routine {
   StateAccess access = StateAccess::Write;
   StepBlock body;
+  /// By input, whether the host reads its elements.
+  std::vector<bool> isInputRead;
 };
 
 class LoadedProgram {

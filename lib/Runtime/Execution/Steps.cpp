@@ -134,13 +134,20 @@ void Context::launch(const Step &step) {
   const Tensor &result = registers[op.results[0]].tensor;
   if (result.size() == 0)
     return;
-  if (const auto &matmul = step.matmul;
-      matmul && queue->multiply({registers[matmul->lhsRegister].tensor,
-                                 registers[matmul->rhsRegister].tensor, result,
-                                 matmul->transposeLhs, matmul->transposeRhs}))
+  if (step.matmul && multiply(op, *step.matmul))
     return;
   packArguments(op);
   queue->launch({op, chooseVariant(kernel, arguments), arguments, result});
+}
+
+bool Context::multiply(const Instruction &op, const Step::Matmul &matmul) {
+  const Tensor *bias = nullptr;
+  if (matmul.biasRegister)
+    bias = &registers[*matmul.biasRegister].tensor;
+  return queue->multiply({op, registers[matmul.lhsRegister].tensor,
+                          registers[matmul.rhsRegister].tensor,
+                          registers[op.results[0]].tensor, bias,
+                          matmul.transposeLhs, matmul.transposeRhs});
 }
 
 void Context::allocateResults(const Instruction &op) {
@@ -148,7 +155,7 @@ void Context::allocateResults(const Instruction &op) {
   for (size_t i = 0; i < op.results.size(); ++i) {
     DType dtype = op.resultTypes[i].dtype;
     size_t bytes = count * getWidth(dtype);
-    bool hasSlot = !op.slots.empty() && op.slots[i] >= 0;
+    bool hasSlot = !op.slots.empty() && op.slots[i] >= 0 && queue->needsArena();
     registers[op.results[i]].tensor.assign(
         dtype, shape,
         hasSlot ? arena.take(op.slots[i], bytes, *queue)

@@ -9,14 +9,6 @@
 
 using namespace dv::rt;
 
-static DeviceCounts subtract(DeviceCounts after, const DeviceCounts &before) {
-  for (auto count :
-       {&DeviceCounts::launches, &DeviceCounts::libraryCalls,
-        &DeviceCounts::uploads, &DeviceCounts::downloads, &DeviceCounts::waits})
-    after.*count -= before.*count;
-  return after;
-}
-
 Measurement dv::rt::measure(Instance &instance, const Request &request,
                             bool profile) {
   using Clock = std::chrono::steady_clock;
@@ -29,7 +21,13 @@ Measurement dv::rt::measure(Instance &instance, const Request &request,
   Measurement measurement;
   std::vector<double> times;
   auto deadline = Clock::now() + std::chrono::seconds(isReal ? 1 : 0);
-  while (times.size() < fewestRuns ||
+  // A first request that uploads variables differs from the second, so only the
+  // third is a graph.
+  auto isUnsettled = [&] {
+    return times.size() == 1 && measurement.counts &&
+           measurement.counts->graphLaunches == 0;
+  };
+  while (times.size() < fewestRuns || isUnsettled() ||
          (times.size() < kMostRuns && Clock::now() < deadline)) {
     std::optional<DeviceCounts> before = instance.getDeviceCounts();
     auto start = Clock::now();
@@ -38,7 +36,7 @@ Measurement dv::rt::measure(Instance &instance, const Request &request,
         std::chrono::duration<double, std::milli>(Clock::now() - start)
             .count());
     if (auto after = instance.getDeviceCounts(); before && after)
-      measurement.counts = subtract(*after, *before);
+      measurement.counts = after->since(*before);
   }
   std::ranges::sort(times);
   measurement.medianMs = times[times.size() / 2];
@@ -55,6 +53,7 @@ std::string Measurement::formatJson() const {
                           ", \"min_ms\": ", leastMs, ", \"runs\": ", runs);
   if (counts)
     json += join(", \"launches\": ", counts->launches,
+                 ", \"graph_launches\": ", counts->graphLaunches,
                  ", \"cublas_calls\": ", counts->libraryCalls,
                  ", \"uploads\": ", counts->uploads,
                  ", \"downloads\": ", counts->downloads,

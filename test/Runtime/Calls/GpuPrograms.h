@@ -9,6 +9,27 @@
 
 namespace dv::rt::test {
 
+/// Makes the first simulated GPU's context current.
+class SimulatedContext {
+public:
+  SimulatedContext() {
+    driver.retainContext(&context, 0);
+    driver.pushContext(context);
+  }
+  SimulatedContext(const SimulatedContext &) = delete;
+  SimulatedContext &operator=(const SimulatedContext &) = delete;
+  ~SimulatedContext() {
+    driver.popContext(&context);
+    driver.releaseContext(0);
+  }
+
+  cuda::ContextHandle operator->() const { return context; }
+
+private:
+  const cuda::Driver &driver = cuda::getSimulatedDriver();
+  cuda::ContextHandle context = nullptr;
+};
+
 class GpuTest : public testing::Test {
 protected:
   static constexpr uint32_t kInput = EntryBuilder::kInput;
@@ -49,6 +70,32 @@ protected:
       value = f.launch(kernel, {value}, {0});
     f.finish({download(f, value)});
     return program;
+  }
+
+  static Program makeIncrements(size_t steps) {
+    return makeChain(std::vector(steps, makeKernel("increment")));
+  }
+
+  /// Its entry "f" adds its input to the variable, and gives the sum.
+  static Program makeAccumulator() {
+    Program program = makeGpuProgram();
+    EntryBuilder f(program, "f");
+    uint32_t old = f.add({.opcode = Opcode::LoadOnDevice});
+    uint32_t sum = f.launch(makeKernel("add"), {old, upload(f, kInput)});
+    f.store(sum);
+    f.finish({download(f, sum)});
+    return program;
+  }
+
+  /// What `body` asks of the GPU.
+  template <typename Body>
+  static DeviceCounts count(const Instance &instance, Body body) {
+    DeviceCounts before = getCounts(instance);
+    body();
+    return getCounts(instance).since(before);
+  }
+  static DeviceCounts getCounts(const Instance &instance) {
+    return instance.getDeviceCounts().value_or(DeviceCounts());
   }
 
   /// A test may replace its functions.
