@@ -5,6 +5,7 @@ add_executable(dv-unit-tests ${sources})
 target_include_directories(dv-unit-tests PRIVATE ${PROJECT_SOURCE_DIR}/lib/Runtime
                            ${PROJECT_SOURCE_DIR}/lib)
 target_link_libraries(dv-unit-tests PRIVATE DVRuntimeC DVPipelines DVSimulator GTest::gmock_main)
+target_compile_definitions(dv-unit-tests PRIVATE DV_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 if(DV_CUDA_ROOT)
   target_include_directories(dv-unit-tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   target_sources(dv-unit-tests PRIVATE Codegen/CudaTest.cpp)

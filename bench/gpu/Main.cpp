@@ -33,7 +33,7 @@ static bool checkCases(const fs::path &bundle) {
   return failed == 0;
 }
 
-static void timeAll(const fs::path &bundle) {
+static void timeKernels(const fs::path &bundle) {
   std::set<fs::path> kernels = list(bundle / "kernels", ".dvm");
   Target target = readProgram(bundle / "kernels/add.dvm").target;
   if (target == Target::CudaSim)
@@ -44,17 +44,31 @@ static void timeAll(const fs::path &bundle) {
   for (const fs::path &path : kernels) {
     Timing timing = timeProgram(readProgram(path));
     bool lacksCublas =
-        path.stem().string().find("cublas") != std::string::npos &&
-        timing.libraryCalls == 0;
+        path.stem().string().ends_with("cublas") && timing.libraryCalls == 0;
     std::printf("%-22s %10.3f %7.0f%% %8.2f%s\n", path.stem().c_str(),
                 timing.kernelMs, 1e5 * timing.bytes / timing.kernelMs / copy,
                 timing.flops / timing.kernelMs / 1e9,
-                lacksCublas ? "  (generated: cuBLAS is not installed)" : "");
+                lacksCublas ? "  (generated, and not cuBLASLt's)" : "");
   }
-  std::printf("\n%-22s %10s\n", "Model, batch 8", "ms");
-  for (const fs::path &path : list(bundle / "models", ".dvm"))
-    std::printf("%-22s %10.3f\n", path.stem().c_str(),
-                timeProgram(readProgram(path)).requestMs);
+}
+
+/// It also leaves the times in a file, for the script that times XLA.
+static void timeModels(const fs::path &bundle) {
+  constexpr std::array<int64_t, 3> kBatches = {1, 8, 64};
+  std::ofstream table(bundle / "times.tsv");
+  std::printf("\n%-30s %5s %10s %12s\n", "Model and precision", "Batch",
+              "Host, ms", "Resident, ms");
+  for (const fs::path &path : list(bundle / "models", ".dvm")) {
+    Program program = readProgram(path);
+    size_t count = program.target == Target::CudaSim ? 1 : kBatches.size();
+    std::string name = path.stem();
+    for (auto [batch, hostMs, residentMs] :
+         timeRequests(std::move(program), std::span(kBatches).first(count))) {
+      std::printf("%-30s %5jd %10.3f %12.3f\n", name.c_str(), batch, hostMs,
+                  residentMs);
+      table << join(name, "\t", batch, "\t", hostMs, "\t", residentMs, "\n");
+    }
+  }
 }
 
 static bool writeBlank(const char *from, const char *to) {
@@ -78,7 +92,8 @@ int main(int argc, char **argv) try {
     return 2;
   }
   bool passed = checkCases(argv[1]);
-  timeAll(argv[1]);
+  timeKernels(argv[1]);
+  timeModels(argv[1]);
   return passed ? 0 : 1;
 } catch (const std::exception &error) {
   std::fprintf(stderr, "dv-gpu-check: %s\n", error.what());

@@ -20,7 +20,14 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 BIN = Path(os.environ.get("DV_BUILD", ROOT / "build")) / "bin"
 CASES = ROOT / "test/data/cases"
-LARGE_MODELS = ["resnet50", "mobilenet_v2", "bert_base"]
+LARGE_MODELS = ["resnet50", "mobilenet_v2", "bert_base", "dlrm", "lstm_text"]
+PRECISIONS = {
+    "float32": [],
+    "tf32": ["--tf32"],
+    "float16": ["--precision=float16"],
+    "bfloat16": ["--precision=bfloat16"],
+}
+MODELS_WITH_STRINGS = ["lstm_text"]  # XLA refuses them.
 MAX_BYTES = 60_000_000
 
 
@@ -66,7 +73,7 @@ def add_stablehlo(source: Path, output: Path) -> None:
 
 
 def add_kernels(bundle: Path, small: bool, flags: list[str]) -> None:
-    variants = {"": ["--no-cublas"], "_cublas": [], "_cublas_tf32": ["--tf32"]}
+    variants = {"": [], "_tf32": ["--tf32", "--no-cublas"], "_tf32_cublas": ["--tf32"]}
     for name, text in make_kernels(small).items():
         source = bundle.parent / "kernel.mlir"
         source.write_text(text)
@@ -78,11 +85,13 @@ def add_kernels(bundle: Path, small: bool, flags: list[str]) -> None:
 
 def add_model(bundle: Path, model: Path, name: str, flags: list[str]) -> None:
     """Its weights become zeros, which take no room in the archive."""
-    whole, blank = bundle.parent / "whole.dvm", bundle / "models" / f"{name}.dvm"
-    blank.parent.mkdir(exist_ok=True)
-    run(BIN / "dv", "compile", model, *flags, "-o", whole)
-    run(BIN / "dv-gpu-check", "--blank", whole, blank)
-    add_stablehlo(model, blank.with_suffix(".mlir"))
+    whole, folder = bundle.parent / "whole.dvm", bundle / "models"
+    folder.mkdir(exist_ok=True)
+    for precision, own in PRECISIONS.items():
+        run(BIN / "dv", "compile", model, *flags, *own, "-o", whole)
+        run(BIN / "dv-gpu-check", "--blank", whole, folder / f"{name}.{precision}.dvm")
+    if name not in MODELS_WITH_STRINGS:
+        add_stablehlo(model, folder / f"{name}.mlir")
 
 
 def main() -> None:

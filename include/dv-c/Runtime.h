@@ -91,6 +91,13 @@ int dvModelRunWith(DvModel *model, const DvEntry *entry,
                    DvTensor *const *inputs, DvTensor **outputs,
                    double timeoutSeconds, const DvCancellation *cancellation);
 
+/* The same, for a model on a GPU, but the numeric outputs stay in its memory.
+ * They are complete when it returns. */
+int dvModelRunOnDevice(DvModel *model, const DvEntry *entry,
+                       DvTensor *const *inputs, DvTensor **outputs,
+                       double timeoutSeconds,
+                       const DvCancellation *cancellation);
+
 /* Any number of calls may share one, which must outlast them. Any thread may
  * cancel it, and it stays cancelled. */
 DvCancellation *dvCancellationCreate(void);
@@ -112,6 +119,12 @@ DvTensor *dvTensorCreate(DvType type, size_t rank, const int64_t *shape);
  * as long as the tensor. The model neither changes nor keeps them. */
 DvTensor *dvTensorBorrow(DvType type, size_t rank, const int64_t *shape,
                          const void *data);
+/* The same for memory of the model's GPU. A call waits for the work in CUDA's
+ * legacy default stream before it reads them. */
+DvTensor *dvTensorBorrowOnDevice(DvType type, size_t rank, const int64_t *shape,
+                                 const void *data);
+/* Whether its data is a CUDA address. */
+int dvTensorIsOnDevice(const DvTensor *tensor);
 void dvTensorDestroy(DvTensor *tensor);
 DvType dvTensorGetType(const DvTensor *tensor);
 size_t dvTensorGetRank(const DvTensor *tensor);

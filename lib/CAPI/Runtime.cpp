@@ -60,8 +60,14 @@ static DvPort describe(const std::vector<Port> &ports, size_t position) {
 /// An output may be a weight, a variable's value, or an input.
 static Tensor &makeWritable(DvTensor *handle) {
   const auto &buffer = handle->tensor.getBuffer();
-  if (!buffer->writable || buffer.use_count() > 1)
+  if (buffer->onDevice) {
+    // Each output there is a copy of its own.
+    if (!buffer->writable)
+      fail("borrowed memory on a GPU cannot be made writable");
+    buffer->lend();
+  } else if (!buffer->writable || buffer.use_count() > 1) {
     handle->tensor = handle->tensor.clone();
+  }
   return handle->tensor;
 }
 
@@ -129,11 +135,12 @@ int dvModelRun(DvModel *model, const DvEntry *entry, DvTensor *const *inputs,
   return dvModelRunWith(model, entry, inputs, outputs, -1, nullptr);
 }
 
-int dvModelRunWith(DvModel *model, const DvEntry *entry,
-                   DvTensor *const *inputs, DvTensor **outputs,
-                   double timeoutSeconds, const DvCancellation *cancellation) {
+static int runEntry(DvModel *model, const DvEntry *entry,
+                    DvTensor *const *inputs, DvTensor **outputs,
+                    double timeoutSeconds, const DvCancellation *cancellation,
+                    bool keepsOutputsOnDevice) {
   return guard([&] {
-    CallOptions options;
+    CallOptions options{.keepsOutputsOnDevice = keepsOutputsOnDevice};
     if (bool hasNoLimit = timeoutSeconds < 0; !hasNoLimit)
       options.setTimeout(timeoutSeconds);
     if (cancellation)
@@ -156,6 +163,21 @@ int dvModelRunWith(DvModel *model, const DvEntry *entry,
       outputs[i] = results[i].release();
     return 1;
   });
+}
+
+int dvModelRunWith(DvModel *model, const DvEntry *entry,
+                   DvTensor *const *inputs, DvTensor **outputs,
+                   double timeoutSeconds, const DvCancellation *cancellation) {
+  return runEntry(model, entry, inputs, outputs, timeoutSeconds, cancellation,
+                  /*keepsOutputsOnDevice=*/false);
+}
+
+int dvModelRunOnDevice(DvModel *model, const DvEntry *entry,
+                       DvTensor *const *inputs, DvTensor **outputs,
+                       double timeoutSeconds,
+                       const DvCancellation *cancellation) {
+  return runEntry(model, entry, inputs, outputs, timeoutSeconds, cancellation,
+                  /*keepsOutputsOnDevice=*/true);
 }
 
 DvCancellation *dvCancellationCreate() {
@@ -215,6 +237,18 @@ DvTensor *dvTensorBorrow(DvType type, size_t rank, const int64_t *shape,
   });
 }
 
+DvTensor *dvTensorBorrowOnDevice(DvType type, size_t rank, const int64_t *shape,
+                                 const void *data) {
+  DvTensor *borrowed = dvTensorBorrow(type, rank, shape, data);
+  if (borrowed)
+    borrowed->tensor.getBuffer()->onDevice = true;
+  return borrowed;
+}
+
+int dvTensorIsOnDevice(const DvTensor *tensor) {
+  return tensor->tensor.getBuffer()->onDevice;
+}
+
 void dvTensorDestroy(DvTensor *tensor) { delete tensor; }
 
 DvType dvTensorGetType(const DvTensor *tensor) {
@@ -228,6 +262,7 @@ const int64_t *dvTensorGetShape(const DvTensor *tensor) {
 }
 
 const void *dvTensorGetData(const DvTensor *tensor) {
+  tensor->tensor.getBuffer()->lend();
   return dvTensorGetType(tensor) == DvTypeString ? nullptr
                                                  : tensor->tensor.getBytes();
 }

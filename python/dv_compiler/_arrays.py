@@ -44,9 +44,9 @@ def get_dtype(name: str) -> np.dtype[Any]:
 
 
 class Tensor:
-    """Owns a DvTensor, and the array that it may borrow from."""
+    """Owns a DvTensor, and whatever it borrows from."""
 
-    def __init__(self, handle: int | None, lender: Array | None = None) -> None:
+    def __init__(self, handle: int | None, lender: object = None) -> None:
         self.handle, self.lender = checked(handle), lender
         weakref.finalize(self, get_runtime().dvTensorDestroy, handle).atexit = False
 
@@ -78,10 +78,12 @@ class Tensor:
             checked(runtime.dvTensorSetString(tensor.handle, position, data, len(data)))
         return tensor
 
+    def get_shape(self, rank: int) -> tuple[int, ...]:
+        return tuple(get_runtime().dvTensorGetShape(self.handle)[:rank])
+
     def to_array(self, kind: str, rank: int) -> Array:
         """Numbers stay where they are, unless the model or an input shares them."""
-        runtime = get_runtime()
-        shape = tuple(runtime.dvTensorGetShape(self.handle)[axis] for axis in range(rank))
+        runtime, shape = get_runtime(), self.get_shape(rank)
         if kind == "string":
             strings, length = np.empty(math.prod(shape), object), ctypes.c_size_t()
             for position in range(strings.size):
@@ -89,10 +91,14 @@ class Tensor:
                 strings[position] = ctypes.string_at(start, length.value)
             return strings.reshape(shape)
         dtype = get_dtype(kind)
+        return self.view(shape, f"|V{dtype.itemsize}").view(dtype)
+
+    def view(self, shape: tuple[int, ...], typestr: str) -> Array:
+        """An array over the elements, which keeps the tensor alive."""
         self.__array_interface__ = {
             "version": 3,
             "shape": shape,
-            "typestr": f"|V{dtype.itemsize}",
-            "data": (checked(runtime.dvTensorGetWritableData(self.handle)), False),
+            "typestr": typestr,
+            "data": (checked(get_runtime().dvTensorGetWritableData(self.handle)), False),
         }
-        return np.asarray(self).view(dtype)
+        return np.asarray(self)

@@ -50,6 +50,9 @@ class Targeting(Reading, total=False):
     cpu: str
     arch: str | Sequence[str]
     tf32: bool
+    precision: str
+    tile: str
+    splits: int
     no_cublas: bool
 
 

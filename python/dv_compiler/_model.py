@@ -14,14 +14,18 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy.typing as npt
 
-from ._arrays import TYPES, Array, Tensor
+from ._arrays import TYPES, Tensor
 from ._compiler import Compiling, PathLike, compile
+from ._dlpack import DeviceArray, borrow_from_device, is_on_device
 from ._native import DvError, checked, get_runtime
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    Given: TypeAlias = npt.ArrayLike | Mapping[str, npt.ArrayLike] | None
+    from ._dlpack import SupportsDLPack
+
+    Input: TypeAlias = npt.ArrayLike | SupportsDLPack
+    Given: TypeAlias = Input | Mapping[str, Input] | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,7 +85,7 @@ class Entry:
         )
         return f"<Entry ({inputs}) -> ({outputs})>"
 
-    def __call__(self, only: Given = None, /, **inputs: npt.ArrayLike) -> dict[str, Array]:
+    def __call__(self, only: Given = None, /, **inputs: Input) -> dict[str, Any]:
         """Takes the inputs by name, as a dictionary, or the only one by position."""
         if isinstance(only, Mapping):
             inputs, only = {**only, **inputs}, None
@@ -96,39 +100,51 @@ class Entry:
             f"the entry takes these inputs by name: {', '.join(self.inputs) or 'none'}"
         )
 
+    def _take(self, name: str, value: Any) -> Tensor:
+        dtype = self.inputs[name].dtype
+        try:
+            if is_on_device(value):
+                return borrow_from_device(value, dtype, self._model._device)
+            if dtype == "string":
+                return Tensor.of_strings(value)
+            return Tensor.of_numbers(value, dtype)
+        except DvError as error:
+            raise DvError(f"the input '{name}': {error}") from None
+
+    def _give(self, tensor: Tensor, port: Port, on_device: bool) -> Any:
+        rank = len(port.shape)
+        if on_device and port.dtype != "string":
+            return DeviceArray(tensor, port.dtype, tensor.get_shape(rank), self._model._device)
+        return tensor.to_array(port.dtype, rank)
+
     def run(
         self,
-        inputs: Mapping[str, npt.ArrayLike],
+        inputs: Mapping[str, Input],
         *,
         timeout: float | None = None,
         cancellation: Cancellation | None = None,
-    ) -> dict[str, Array]:
-        """A call that raises Interrupted after `timeout` seconds, or once it is cancelled."""
+        on_device: bool | None = None,
+    ) -> dict[str, Any]:
+        """A call that raises Interrupted after `timeout` seconds, or once it is cancelled.
+
+        `on_device` leaves the outputs on the GPU, which is the default if an input is there.
+        """
         if not self._required <= inputs.keys() <= self.inputs.keys():
             raise self._explain_inputs()
         if timeout is not None and not timeout >= 0:
             raise ValueError("the timeout cannot be negative or NaN")
-        tensors = {}
-        for name, value in inputs.items():
-            dtype = self.inputs[name].dtype
-            try:
-                tensors[name] = (
-                    Tensor.of_strings(value)
-                    if dtype == "string"
-                    else Tensor.of_numbers(value, dtype)
-                )
-            except DvError as error:
-                raise DvError(f"the input '{name}': {error}") from None
+        if on_device is None:
+            on_device = any(map(is_on_device, inputs.values()))
+        tensors = {name: self._take(name, value) for name, value in inputs.items()}
         handles = [tensors[name].handle if name in tensors else None for name in self.inputs]
         given = (ctypes.c_void_p * len(handles))(*handles)
         taken = (ctypes.c_void_p * len(self.outputs))()
         limits = -1 if timeout is None else timeout, cancellation and cancellation._handle
-        checked(
-            get_runtime().dvModelRunWith(self._model._handle, self._handle, given, taken, *limits)
-        )
+        run = get_runtime().dvModelRunOnDevice if on_device else get_runtime().dvModelRunWith
+        checked(run(self._model._handle, self._handle, given, taken, *limits))
         results = [Tensor(handle) for handle in taken]
         return {
-            name: result.to_array(port.dtype, len(port.shape))
+            name: self._give(result, port, on_device)
             for (name, port), result in zip(self.outputs.items(), results)
         }
 
@@ -139,6 +155,7 @@ class Model(Mapping[str, Entry]):
     def __init__(self, path: PathLike, threads: int = 0, device: int = 0) -> None:
         runtime = get_runtime()
         self._handle = checked(runtime.dvModelLoad(os.fsencode(path), threads, device))
+        self._device = device
         weakref.finalize(self, runtime.dvModelDestroy, self._handle)
         names = (runtime.dvModelGetEntryName(self._handle, i) for i in itertools.count())
         self._names = [
@@ -159,7 +176,7 @@ class Model(Mapping[str, Entry]):
     def __len__(self) -> int:
         return len(self._names)
 
-    def __call__(self, only: Given = None, /, **inputs: npt.ArrayLike) -> dict[str, Array]:
+    def __call__(self, only: Given = None, /, **inputs: Input) -> dict[str, Any]:
         """Calls the only entry, or else serving_default."""
         return Entry(self, "")(only, **inputs)
 

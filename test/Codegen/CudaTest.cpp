@@ -55,9 +55,9 @@ protected:
     return *program;
   }
 
-  rt::Program buildSquare() {
+  rt::Program buildSquare(llvm::StringRef type = "512x512") {
     return build(
-        "512x512",
+        type,
         R"(%y = graph.op "MatMul"(%x, %x) {transpose_b = true} : (!x, !x) -> !y)");
   }
   rt::Program buildNegation() {
@@ -83,26 +83,51 @@ protected:
     }
   }
 
-  /// Deletes each barrier of the generated code in turn.
-  void expectEveryBarrierNeeded(llvm::StringRef type, const rt::Shape &shape,
-                                llvm::StringRef body, size_t count) {
-    rt::Program program = build(type, body);
+  /// The error of the last program built, once `plant` has changed its code.
+  std::string runPlanted(rt::Program program, const rt::Shape &shape,
+                         llvm::function_ref<void(llvm::Module &)> plant) {
+    llvm::LLVMContext llvm;
+    llvm::SMDiagnostic problem;
+    auto code = llvm::parseAssemblyString(stages["llvm"], problem, llvm);
+    plant(*code);
+    program.images[0].bytes = cantFail(codegen::buildSimulation(*code));
+    return tryRun(program, shape);
+  }
+
+  /// The calls whose callee has `name` in its own, or the ops of that name.
+  static std::vector<llvm::Instruction *> findAll(llvm::Module &code,
+                                                  llvm::StringRef name) {
+    std::vector<llvm::Instruction *> found;
+    for (llvm::Function &function : code)
+      for (llvm::Instruction &instruction : instructions(function)) {
+        auto *call = dyn_cast<llvm::CallInst>(&instruction);
+        if (call ? call->getCalledOperand()->getName().contains(name)
+                 : name == instruction.getOpcodeName())
+          found.push_back(&instruction);
+      }
+    return found;
+  }
+
+  /// Deletes each of the `count` such instructions in turn.
+  void expectEachNeeded(const rt::Program &program, const rt::Shape &shape,
+                        llvm::StringRef name, size_t count,
+                        llvm::StringRef fault) {
     EXPECT_EQ(tryRun(program, shape), "");
     for (size_t victim = 0; victim < count; ++victim) {
-      llvm::LLVMContext llvm;
-      llvm::SMDiagnostic problem;
-      auto code = llvm::parseAssemblyString(stages["llvm"], problem, llvm);
-      std::vector<llvm::CallInst *> barriers;
-      for (llvm::Function &function : *code)
-        for (llvm::Instruction &instruction : instructions(function))
-          if (auto *call = dyn_cast<llvm::CallInst>(&instruction);
-              call && call->getCalledOperand()->getName().contains("barrier"))
-            barriers.push_back(call);
-      ASSERT_EQ(barriers.size(), count);
-      barriers[victim]->eraseFromParent();
-      program.images[0].bytes = cantFail(codegen::buildSimulation(*code));
-      EXPECT_THAT(tryRun(program, shape), HasSubstr("shared memory")) << victim;
+      auto erase = [&](llvm::Module &code) {
+        std::vector<llvm::Instruction *> found = findAll(code, name);
+        ASSERT_EQ(found.size(), count);
+        found[victim]->eraseFromParent();
+      };
+      EXPECT_THAT(runPlanted(program, shape, erase), HasSubstr(fault))
+          << name.str() << victim;
     }
+  }
+
+  void expectEveryBarrierNeeded(llvm::StringRef type, const rt::Shape &shape,
+                                llvm::StringRef body, size_t count) {
+    expectEachNeeded(build(type, body), shape, "barrier", count,
+                     "shared memory");
   }
 
   mlir::MLIRContext context;
@@ -196,34 +221,62 @@ TEST_F(Cuda, AnAnswerOutlivesItsInstance) {
   EXPECT_EQ(answer.values<float>()[1], -std::sin(1.0F));
 }
 
-TEST_F(Cuda, UsesCublasOnlyIfItIsThere) {
-  rt::Program program = buildSquare();
-  auto square = [&](int64_t libraryCalls) {
-    rt::Instance instance(program);
-    rt::Tensor answer = run(instance, {512, 512});
+TEST_F(Cuda, CublasTakesALargeLayerWithItsBias) {
+  options.allowsTf32 = true;
+  rt::Program program = build("?x512", R"(
+      %w = dv.constant dense<0.25> : tensor<512x520xf32>
+      %b = dv.constant dense<3.0> : tensor<520xf32>
+      %z = graph.op "MatMul"(%x, %w) : (!x, tensor<512x520xf32>) -> !y
+      %y = graph.op "BiasAdd"(%z, %b) : (!y, tensor<520xf32>) -> !y)");
+  rt::Instance instance(program);
+  for (auto [rows, libraryCalls] : {std::pair(8, 0), std::pair(1024, 1)}) {
+    rt::Tensor answer = run(instance, {rows, 512});
     EXPECT_EQ(
         instance.getDeviceCounts().value_or(rt::DeviceCounts()).libraryCalls,
         libraryCalls);
-    return std::vector(answer.values<float>().begin(),
-                       answer.values<float>().end());
-  };
-  std::vector<float> exact = square(1);
-  program.allowsTf32 = 1;
-  EXPECT_THAT(square(1)[0],
-              testing::AllOf(testing::FloatNear(exact[0], 1),
-                             testing::Not(testing::FloatNear(exact[0], 0.01))));
-  for (auto refusal : {rt::cuda::kBlasWrongChip, rt::cuda::kBlasOutOfMemory}) {
-    hardware.blasStatus = refusal;
-    EXPECT_THAT(square(0),
-                testing::Pointwise(testing::FloatNear(0.001), exact));
+    double sum = 0;
+    for (int i = 512; i < 1024; ++i)
+      sum += std::sin(i);
+    EXPECT_NEAR(answer.values<float>()[520 + 7], 3 + sum / 4, 0.01);
   }
-  hardware = {.hasBlas = false};
-  EXPECT_THAT(square(0), testing::Pointwise(testing::FloatNear(0.001), exact));
+}
+
+TEST_F(Cuda, AChipWithoutTensorCoresHasItsOwnModule) {
+  options.target = Target::Cuda;
+  rt::Program program = buildSquare("64x64");
+  ASSERT_EQ(program.images.size(), 2);
+  EXPECT_THAT(program.images[0].bytes,
+              testing::AllOf(HasSubstr(".target sm_80"), HasSubstr("mma.sync")));
+  EXPECT_THAT(program.images[1].bytes,
+              testing::AllOf(HasSubstr(".target sm_75"),
+                             testing::Not(HasSubstr("mma.sync"))));
+}
+
+TEST_F(Cuda, TensorCoresNeedTheirCopiesWaitedFor) {
+  options.tile = "32x32";
+  rt::Program program = buildSquare("32x512");
+  expectEachNeeded(program, {32, 512}, "cp.async.wait", 1,
+                   "before its cp.async was waited for");
+  auto allowOneMore = [](llvm::Module &code) {
+    llvm::Instruction *wait = findAll(code, "cp.async.wait").at(0);
+    auto *groups = cast<llvm::ConstantInt>(wait->getOperand(0));
+    wait->setOperand(
+        0, llvm::ConstantInt::get(groups->getType(), groups->getValue() + 1));
+  };
+  EXPECT_THAT(runPlanted(program, {32, 512}, allowOneMore),
+              HasSubstr("before its cp.async was waited for"));
+}
+
+TEST_F(Cuda, ASplitDepthNeedsBothFences) {
+  options.tile = "32x32";
+  options.splits = 3;
+  expectEachNeeded(buildSquare("40x512"), {40, 512}, "fence", 2,
+                   "device memory");
 }
 
 TEST_F(Cuda, AProductNeedsEachOfItsBarriers) {
   expectEveryBarrierNeeded(
-      "?x?", {40, 40}, R"(%y = graph.op "MatMul"(%x, %x) : (!x, !x) -> !y)", 2);
+      "40x40", {40, 40}, R"(%y = graph.op "MatMul"(%x, %x) : (!x, !x) -> !y)", 2);
 }
 
 TEST_F(Cuda, ATransposeNeedsEachOfItsBarriers) {
@@ -242,7 +295,7 @@ TEST_F(Cuda, ALongRowNeedsEachOfItsBarriers) {
 
 TEST_F(Cuda, TheSimulatorRefusesWhatItDoesNotModel) {
   for (llvm::StringRef body :
-       {"%old = atomicrmw add ptr %p, i32 1 monotonic",
+       {"%old = cmpxchg ptr %p, i32 0, i32 1 monotonic monotonic",
         "call void asm \"trap;\", \"\"()",
         "%lane = call i32 @llvm.nvvm.read.ptx.sreg.laneid()",
         "call void @llvm.memset(ptr %p, i8 0, i64 9, i1 0)"}) {

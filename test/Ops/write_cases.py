@@ -9,6 +9,7 @@ import support  # noqa: F401 (it sets TensorFlow's environment)
 # isort: split
 import cuda_kernels_test
 import harness
+import tensor_cores_test
 from cases import FAMILIES
 from random_graphs import make_case
 
@@ -26,6 +27,7 @@ def write(family, folder):
 
 
 if __name__ == "__main__":
-    for family in [*FAMILIES, *cuda_kernels_test.FAMILIES, random_graphs]:
+    kernels = cuda_kernels_test.FAMILIES + tensor_cores_test.FAMILIES
+    for family in [*FAMILIES, *kernels, random_graphs]:
         name = f"{family.__module__.split('.')[-1].strip('_')}.{family.__name__}"
         write(family, Path(sys.argv[1]) / name.replace(".", "-"))

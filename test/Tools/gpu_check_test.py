@@ -27,9 +27,11 @@ def test_the_bundle_runs_and_can_fail(tmp_path):
     done = run()
     assert done.returncode == 0 and "2 models passed, 0 failed" in done.stdout
     timed = re.findall(r"^(\w+) +\d+\.\d+", done.stdout, re.M)
-    assert {"softmax", "product", "product_cublas", "vision_resnet"} <= set(timed)
-
-    assert timed.count("softmax") == timed.count("vision_resnet") == 2, "XLA was not timed"
+    assert {"softmax", "product", "product_tf32_cublas"} <= set(timed)
+    assert timed.count("softmax") == 2, "XLA was not timed"
+    precisions = re.findall(r"^vision_resnet\.(\w+) +1 +\d+\.\d+ +\d+\.\d+", done.stdout, re.M)
+    assert precisions == 2 * ["bfloat16", "float16", "float32", "tf32"]
+    assert "geometric mean" in done.stdout
 
     answers = tmp_path / "gpu-check/cases/text_vectorization/expected.jsonl"
     answers.write_text(answers.read_text().replace("0.", "1.", 1))

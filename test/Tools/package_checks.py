@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 from Files.limits_test import LOOP
 from Models.corpus_test import Case
-from support import ROOT
+from support import ROOT, needs_cuda
 
 SCORER = ROOT / "examples/scorer"
 
@@ -177,3 +177,41 @@ def test_saved_state(tmp_path):
     assert not isinstance(refused.value, dv.Interrupted)
     second.load_state(tmp_path / "state")
     assert second([[1, 0, 2]])["earlier_calls"] == 1
+
+
+class Foreign:
+    """Another library's array, which dv knows only through DLPack."""
+
+    def __init__(self, array, device):
+        self.__dlpack__ = lambda stream: array.__dlpack__()
+        self.__dlpack_device__ = lambda: device
+
+
+@needs_cuda
+def test_arrays_pass_between_models_on_the_gpu(tmp_path):
+    (tmp_path / "m.mlir").write_text("""
+      func.func @f(%x: tensor<?x2xf32>) -> tensor<?x2xf32> {
+        %y = graph.op "Square"(%x) : (tensor<?x2xf32>) -> tensor<?x2xf32>
+        return %y : tensor<?x2xf32>
+      }
+      dv.entry "f" = @f ["x"] -> ["y"]""")
+    first, second = (dv.load(tmp_path / "m.mlir", target="cuda-sim")["f"] for _ in range(2))
+    squares = first.run({"x": [[1, 2], [3, 4]]}, on_device=True)["y"]
+    assert (squares.dtype, squares.shape) == ("float32", (2, 2))
+    powers = second(Foreign(squares, squares.__dlpack_device__()))["y"]
+    del squares, second
+    gc.collect()
+    assert first.run({"x": powers}, on_device=False)["y"].tolist() == [[1, 256], [6561, 65536]]
+
+    # NumPy reads the capsule as far as its device.
+    with pytest.raises((BufferError, RuntimeError), match="Unsupported device"):
+        np.from_dlpack(powers)
+    for array, device, message in [
+        (np.ones((2, 2), "float32"), (2, 1), "it is on GPU 1"),
+        (np.ones((2, 2), "int32"), (2, 0), "expected float32"),
+        (np.ones((2, 2), "float32").T, (2, 0), "must be contiguous"),
+    ]:
+        with pytest.raises(dv.DvError, match=message):
+            first(Foreign(array, device))
+    with pytest.raises(dv.DvError, match="not compiled for CUDA"):
+        dv.load(tmp_path / "m.mlir")(powers)

@@ -22,7 +22,7 @@ struct Measurement {
 /// GPU's time means nothing, so that has one warm-up, and runs once, or twice
 /// if its work has not yet become a CUDA graph.
 Measurement measure(Instance &instance, const Request &request,
-                    bool profile = false);
+                    bool profile = false, const CallOptions &options = {});
 
 } // namespace dv::rt
 

@@ -36,6 +36,7 @@ enum class Opcode : uint8_t {
   /// Launch of `immediate`. The only routine is "matmul", with the integer
   /// attributes `lhs` and `rhs` (positions in `tensors`), `transpose_lhs` and
   /// `transpose_rhs`, and perhaps `bias`, a vector that is added to each row.
+  /// With `rhs_in_panels`, `rhs` has a further last axis of one element.
   LibraryCall,
 };
 

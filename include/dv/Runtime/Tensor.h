@@ -65,6 +65,9 @@ struct TensorType {
 /// The memory behind tensors. Subclasses say who owns it.
 struct Buffer {
   virtual ~Buffer() = default;
+  /// Says that another library has the address, and may still have work queued
+  /// on it when the buffer ends.
+  virtual void lend() {}
 
   void *data = nullptr;
   bool writable = true;

@@ -30,6 +30,7 @@ public:
   PooledBuffer(std::shared_ptr<PooledStream> owner, BlockPool &pool,
                const MemoryBlock &block);
   ~PooledBuffer() override;
+  void lend() override { isLent = true; }
 
   /// Null if `tensor` is in other memory.
   static PooledBuffer *of(const Tensor &tensor) {
@@ -43,8 +44,6 @@ public:
   const std::shared_ptr<PooledStream> owner;
   BlockPool &pool;
   const MemoryBlock block;
-  /// Another library has the address, and may have work queued on it when it
-  /// lets go.
   std::atomic<bool> isLent = false;
 
 private:

@@ -95,6 +95,8 @@ private:
   std::vector<CallSite> callSites;
   Shape shape;
   std::vector<uint64_t> arguments;
+  /// A library call's right operand.
+  Tensor matrices;
 
   // Of the current call.
   const CallOptions *options = nullptr;

@@ -157,7 +157,8 @@ private:
     }
     step.matmul = {op.tensors[lhs], op.tensors[rhs], biasRegister,
                    call.get<int64_t>("transpose_lhs", 0) != 0,
-                   call.get<int64_t>("transpose_rhs", 0) != 0};
+                   call.get<int64_t>("transpose_rhs", 0) != 0,
+                   call.get<int64_t>("rhs_in_panels", 0) != 0};
   }
 
   LoadedProgram &loaded;

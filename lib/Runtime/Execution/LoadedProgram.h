@@ -25,7 +25,7 @@ struct Step {
   struct Matmul {
     uint32_t lhsRegister, rhsRegister;
     std::optional<uint32_t> biasRegister;
-    bool transposeLhs, transposeRhs;
+    bool transposeLhs, transposeRhs, isRhsInPanels;
   };
 
   const Instruction *op = nullptr;

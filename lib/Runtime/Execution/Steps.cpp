@@ -144,10 +144,16 @@ bool Context::multiply(const Instruction &op, const Step::Matmul &matmul) {
   const Tensor *bias = nullptr;
   if (matmul.biasRegister)
     bias = &registers[*matmul.biasRegister].tensor;
-  return queue->multiply({op, registers[matmul.lhsRegister].tensor,
-                          registers[matmul.rhsRegister].tensor,
-                          registers[op.results[0]].tensor, bias,
-                          matmul.transposeLhs, matmul.transposeRhs});
+  const Tensor &rhs = registers[matmul.rhsRegister].tensor;
+  std::span<const int64_t> extents = rhs.getShape();
+  if (matmul.isRhsInPanels && !extents.empty() && extents.back() == 1)
+    extents = extents.first(extents.size() - 1);
+  matrices.assign(rhs.getDType(), extents, rhs.getBuffer());
+  bool isDone = queue->multiply({op, registers[matmul.lhsRegister].tensor,
+                                 matrices, registers[op.results[0]].tensor,
+                                 bias, matmul.transposeLhs, matmul.transposeRhs});
+  matrices.release();
+  return isDone;
 }
 
 void Context::allocateResults(const Instruction &op) {

@@ -10,13 +10,13 @@
 using namespace dv::rt;
 
 Measurement dv::rt::measure(Instance &instance, const Request &request,
-                            bool profile) {
+                            bool profile, const CallOptions &options) {
   using Clock = std::chrono::steady_clock;
   constexpr size_t kMostRuns = 10'000;
   bool isReal = instance.getTarget() != Target::CudaSim;
   size_t warmUps = isReal ? 2 : 1, fewestRuns = isReal ? 5 : 1;
   for (size_t i = 0; i < warmUps; ++i)
-    instance.run(*request.entry, request.inputs);
+    instance.run(*request.entry, request.inputs, options);
 
   Measurement measurement;
   std::vector<double> times;
@@ -31,7 +31,7 @@ Measurement dv::rt::measure(Instance &instance, const Request &request,
          (times.size() < kMostRuns && Clock::now() < deadline)) {
     std::optional<DeviceCounts> before = instance.getDeviceCounts();
     auto start = Clock::now();
-    instance.run(*request.entry, request.inputs);
+    instance.run(*request.entry, request.inputs, options);
     times.push_back(
         std::chrono::duration<double, std::milli>(Clock::now() - start)
             .count());
