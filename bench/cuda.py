@@ -12,7 +12,7 @@ from pathlib import Path
 from shared import DV, MODELS, make_case, make_parser, print_header, print_row, run
 
 ARCHITECTURES = ["sm_80", "sm_90", "sm_100"]
-COUNTS = ["launches", "cublas_calls", "uploads", "downloads", "waits"]
+COUNTS = ["launches", "graph_launches", "uploads", "downloads", "waits"]
 
 
 def assemble(ptx: Path) -> tuple[int, int]:
@@ -36,7 +36,7 @@ def main() -> None:
     import replay
 
     arguments = make_parser(__doc__, MODELS).parse_args()
-    columns = ["Launches", "Of cuBLAS", "Uploads", "Downloads", "Waits", "Peak, MB"]
+    columns = ["Kernels", "Graph launches", "Uploads", "Downloads", "Waits", "Peak, MB"]
     print_header("Model", *columns, "Most registers", "Bytes spilled")
     for name in arguments.models:
         case = make_case(arguments.keep, name)

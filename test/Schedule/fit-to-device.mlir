@@ -41,3 +41,22 @@ func.func @left_alone(%short: tensor<400xf32>, %long: tensor<40000xf32>, %zero: 
   %2 = core.reduce add %half, %none axes [0] : tensor<40000xf16>, tensor<f16> -> tensor<f16>
   return %0, %1, %2 : tensor<f32>, tensor<f32>, tensor<f16>
 }
+
+// The loop's kernel can take its row of the mask itself.
+// CHECK-LABEL: func.func @slices_in_a_loop
+// CHECK: core.slice %arg0 from[%{{.*}}] by[%{{.*}}] :
+// CHECK: core.slice %{{.*}} {dv.host}
+func.func @slices_in_a_loop(%mask: tensor<8xf32>, %x: tensor<1xf32>) -> tensor<1xf32> {
+  %zero = arith.constant 0 : index
+  %one = arith.constant 1 : index
+  %eight = arith.constant 8 : index
+  %y = scf.for %i = %zero to %eight step %one iter_args(%sum = %x) -> tensor<1xf32> {
+    %step = core.slice %mask from[%i] by[%one] {dv.host} : tensor<8xf32> -> tensor<1xf32>
+    %fresh = core.map neg %mask {dv.host} : tensor<8xf32> -> tensor<8xf32>
+    %other = core.slice %fresh from[%i] by[%one] {dv.host} : tensor<8xf32> -> tensor<1xf32>
+    %both = core.map mul %step, %other : tensor<1xf32>, tensor<1xf32> -> tensor<1xf32>
+    %next = core.map add %sum, %both : tensor<1xf32>, tensor<1xf32> -> tensor<1xf32>
+    scf.yield %next : tensor<1xf32>
+  }
+  return %y : tensor<1xf32>
+}

@@ -1,4 +1,5 @@
 // RUN: dv-opt %s --dv-lower-to-core --dv-fold-padding | FileCheck %s
+// RUN: dv-opt %s --dv-lower-to-core --dv-fold-padding=device | FileCheck %s --check-prefix=GPU
 
 // CHECK-LABEL: func.func @deep
 // CHECK-NOT: core.pad
@@ -13,6 +14,9 @@ func.func @deep(%x: tensor<1x4x4x8xf32>, %w: tensor<3x3x8x2xf32>) -> tensor<*xf3
 // CHECK-LABEL: func.func @shallow
 // CHECK: %[[WIDER:.*]] = core.pad %arg0{{.*}} -> tensor<1x4x6x3xf32>
 // CHECK: core.conv %[[WIDER]]
+// GPU-LABEL: func.func @shallow
+// GPU-NOT: core.pad
+// GPU: core.conv %arg0
 func.func @shallow(%x: tensor<1x4x4x3xf32>, %w: tensor<3x3x3x2xf32>) -> tensor<*xf32> {
   %0 = graph.op "Conv2D"(%x, %w) {padding = "SAME"} : (tensor<1x4x4x3xf32>, tensor<3x3x3x2xf32>) -> tensor<*xf32>
   return %0 : tensor<*xf32>
