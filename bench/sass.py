@@ -24,8 +24,8 @@ LAYERS = {
 }
 
 
-def measure_loop(code: str) -> float | None:
-    """Instructions per HMMA in the shortest loop that has one; None if no loop has."""
+def find_loops(code: str) -> list[list[str]]:
+    """The instructions of each loop that has an HMMA, with the shortest loop first."""
     instructions: list[str] = []
     labels: dict[str, int] = {}
     loops = []
@@ -37,22 +37,42 @@ def measure_loop(code: str) -> float | None:
             branch = re.search(r"BRA.*(\.L_x_\d+)", line)
             if branch and branch[1] in labels:
                 loops.append(instructions[labels[branch[1]] :])
-    for loop in sorted(loops, key=len):
-        if products := sum("HMMA" in line for line in loop):
-            return len(loop) / products
-    return None
+    return sorted((loop for loop in loops if count(loop, "HMMA")), key=len)
 
 
-def measure_kernels(cubin: Path) -> dict[str, float]:
+def count(loop: list[str], opcode: str) -> int:
+    return sum(opcode in instruction for instruction in loop)
+
+
+def measure_loop(code: str, products: int | None) -> float | None:
+    """Instructions per HMMA over one K tile, in which a warp runs `products` of those.
+
+    Without that number, the K tile must have no inner loop.
+    """
+    loops = find_loops(code)
+    over_tiles = next((loop for loop in loops if count(loop, "LDGSTS")), None)
+    if not over_tiles:
+        return None
+    inner = loops[0]
+    products = products or count(inner, "HMMA")
+    repeats = products // count(inner, "HMMA") - 1
+    return (len(over_tiles) + repeats * len(inner)) / products
+
+
+def measure_kernels(cubin: Path, products: int | None = None) -> dict[str, float]:
     listing = subprocess.run(
         [NVDISASM, "--print-code", cubin], capture_output=True, text=True, check=True
     ).stdout
     _, *parts = re.split(r"^\.text\.(\S+):$", listing, flags=re.MULTILINE)
-    figures = {name: measure_loop(code) for name, code in zip(parts[::2], parts[1::2])}
+    figures = {name: measure_loop(code, products) for name, code in zip(parts[::2], parts[1::2])}
     return {name: figure for name, figure in figures.items() if figure}
 
 
-def measure_layer(layer: str, flags: list[str]) -> float:
+def measure_layer(layer: str, precision: str, tile: str) -> float:
+    rows, columns = map(int, tile.split("x"))
+    # Each of four warps takes four steps, and an HMMA makes 128 sums.
+    products = rows * columns // 128 * (3 if precision == "float32" else 1)
+    flags = [*PRECISIONS[precision], f"--tile={tile}"]
     op, input_shape, weight_shape = LAYERS[layer]
     x, w = f"tensor<{input_shape}xf32>", f"tensor<{weight_shape}xf32>"
     with tempfile.TemporaryDirectory() as scratch:
@@ -66,7 +86,7 @@ def measure_layer(layer: str, flags: list[str]) -> float:
             dv.entry "f" = @f ["x"] -> ["y"]""")
         run(DV, "compile", source, "--target=cuda", "--no-cublas", "--emit=ptx", *flags, "-o", ptx)
         run("ptxas", "-arch=sm_90", ptx, "-o", cubin)
-        [figure] = measure_kernels(cubin).values()
+        [figure] = measure_kernels(cubin, products).values()
     return figure
 
 
@@ -81,9 +101,9 @@ def main() -> None:
                 print_row(name, f"{figure:.2f}")
         return
     print_header("Precision", "Layer", *TILES)
-    for precision, flags in PRECISIONS.items():
+    for precision in PRECISIONS:
         for layer in LAYERS:
-            figures = [measure_layer(layer, [*flags, f"--tile={tile}"]) for tile in TILES]
+            figures = [measure_layer(layer, precision, tile) for tile in TILES]
             print_row(precision, layer, *(f"{figure:.2f}" for figure in figures))
 
 

@@ -29,7 +29,8 @@ struct RequestTiming {
   double hostMs, residentMs;
 };
 
-/// Fills in blank weights first. Each batch is the size of every dynamic extent.
+/// Fills in blank weights first. Each batch is the size of every dynamic
+/// extent.
 std::vector<RequestTiming> timeRequests(dv::rt::Program program,
                                         std::span<const int64_t> batches);
 

@@ -130,6 +130,11 @@ Dim CoreBuilder::getDim(Value tensor, int64_t axis) {
           })};
 }
 
+void CoreBuilder::assumeDim(Value tensor, int64_t axis, Dim dim) {
+  Value extent = materialize(dim);
+  expressions[getDimKey(tensor, axis)] = extent;
+}
+
 void CoreBuilder::require(Dim condition, const Twine &message,
                           ArrayRef<Dim> values) {
   if (condition.is(0)) {

@@ -8,6 +8,7 @@
 
 #include "mlir/Parser/Parser.h"
 #include "llvm/AsmParser/Parser.h"
+#include "llvm/IR/Constants.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -245,8 +246,9 @@ TEST_F(Cuda, AChipWithoutTensorCoresHasItsOwnModule) {
   options.target = Target::Cuda;
   rt::Program program = buildSquare("64x64");
   ASSERT_EQ(program.images.size(), 2);
-  EXPECT_THAT(program.images[0].bytes,
-              testing::AllOf(HasSubstr(".target sm_80"), HasSubstr("mma.sync")));
+  EXPECT_THAT(
+      program.images[0].bytes,
+      testing::AllOf(HasSubstr(".target sm_80"), HasSubstr("mma.sync")));
   EXPECT_THAT(program.images[1].bytes,
               testing::AllOf(HasSubstr(".target sm_75"),
                              testing::Not(HasSubstr("mma.sync"))));
@@ -275,8 +277,9 @@ TEST_F(Cuda, ASplitDepthNeedsBothFences) {
 }
 
 TEST_F(Cuda, AProductNeedsEachOfItsBarriers) {
-  expectEveryBarrierNeeded(
-      "40x40", {40, 40}, R"(%y = graph.op "MatMul"(%x, %x) : (!x, !x) -> !y)", 2);
+  expectEveryBarrierNeeded("40x40", {40, 40},
+                           R"(%y = graph.op "MatMul"(%x, %x) : (!x, !x) -> !y)",
+                           2);
 }
 
 TEST_F(Cuda, ATransposeNeedsEachOfItsBarriers) {

@@ -31,6 +31,49 @@ def test_a_list_is_changed_in_place(tmp_path):
     assert answer(model, [{"inputs": 500_000}], timeout=120) == [{"outputs": {"total": 250_000}}]
 
 
+def repeat(body, *initial):
+    """Three iterations, with no extent promised."""
+    return tf.while_loop(
+        lambda i, *_: i < 3,
+        lambda i, *values: (i + 1, *body(i, *values)),
+        (0, *initial),
+        [tf.TensorShape([]), *(tf.TensorShape([None] * x.shape.rank) for x in initial)],
+    )[1:]
+
+
+def read_once_grown(i, items, total):
+    total += tf.cond(i > 0, lambda: items[tf.size(items) - i] + items[0], lambda: 0.0)
+    return tf.concat([items, [total + 1]], 0), total
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_extents_that_a_loop_keeps_and_those_that_it_changes(target, tmp_path):
+    loops = {
+        "keeps": lambda x: repeat(lambda i, a, b: (a * b, a - b), x, x + 1),
+        "swaps": lambda x: repeat(lambda i, a, b: (b, a + 1), x, x[:1]),
+        "turns": lambda x: repeat(lambda i, a, b: (tf.transpose(a), b + 1), x, x),
+        "widens": lambda x: repeat(lambda i, a, b: (a + b, b), x[: tf.shape(x)[0] // 2], x),
+        "grows": lambda x: repeat(lambda i, a, b: (tf.concat([a, b], 0), a * 2), x, x),
+        "nests": lambda x: repeat(
+            lambda i, a, b: repeat(lambda j, c, d: (d, c[:, :-1]), a, b), x, x
+        ),
+        "starts_empty": lambda x: repeat(read_once_grown, tf.zeros([0]), tf.reduce_sum(x)),
+    }
+
+    def make_entry(loop):
+        def entry(x):
+            a, b = loop(x)
+            return {"a": a, "b": b, "sizes": tf.stack([tf.size(a), tf.size(b)])}
+
+        return entry, tf.TensorSpec([None, None], name="x")
+
+    model = save(tmp_path / "model", {name: make_entry(loop) for name, loop in loops.items()})
+    x = [[float(7 * row + column) / 8 for column in range(7)] for row in range(3)]
+    requests = [{"signature_name": name, "inputs": {"x": x}} for name in loops]
+    expected = replay.answers(replay.load(str(model)), requests)
+    assert_answers(answer(model, requests, f"--target={target}"), expected, list(loops))
+
+
 @pytest.mark.parametrize("target", TARGETS)
 def test_ranks_come_from_requests_and_share_state(target, tmp_path):
     total = tf.Variable(0.0)

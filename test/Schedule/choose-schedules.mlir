@@ -23,7 +23,10 @@ func.func @f(%a0: tensor<?x512xf32>, %a1: tensor<512x512xf32>) -> !t {
 
 // -----
 // CPU: schedules = [#plan.schedule<gemm, vector = 8, tile = [6, 16]>]
-// GPU: schedules = [#plan.schedule<gemm, threads = 256, tile = [64, 4, 16]>]
+// GPU: schedules = [#plan.schedule<gemm, threads = 256, tile = [64, 4, 16]>,
+// GPU-SAME: #plan.schedule<mma, threads = 128, tile = [32, 32, 4]>,
+// GPU-SAME: #plan.schedule<mma, threads = 128, tile = [64, 64, 3]>,
+// GPU-SAME: #plan.schedule<mma, threads = 128, tile = [128, 64, 3]>]
 !t = tensor<*xf32>
 func.func @f(%a0: tensor<1024x512xf32>, %a1: tensor<512x512xf32>) -> !t {
   %y = graph.op "MatMul"(%a0, %a1) : (tensor<1024x512xf32>, tensor<512x512xf32>) -> !t

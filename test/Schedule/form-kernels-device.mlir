@@ -37,19 +37,20 @@ func.func @crossed(%x: tensor<8x8xf32>) -> tensor<*xf32> {
 }
 
 // -----
-// A large product keeps only its transposition. Its bias joins the next product.
+// A large product keeps only its transposition and its bias.
 // CHECK-LABEL: func.func @library
 // CHECK: plan.launch @dv_map
 // CHECK: plan.launch @[[LARGE:[a-z_0-9]+]](
 // CHECK: plan.launch @[[SMALL:[a-z_0-9]+]](
 // CHECK-NEXT: return
 // CHECK: plan.kernel @[[SMALL]] {
-// CHECK:   core.map add
 // CHECK:   core.dot
 // CHECK: plan.kernel @[[LARGE]] attributes {library}
 // CHECK-NEXT: ^bb0
 // CHECK-NEXT: core.transpose
 // CHECK-NEXT: core.dot
+// CHECK-NEXT: core.broadcast
+// CHECK-NEXT: core.map add
 // CHECK-NEXT: plan.yield
 func.func @library(%x: tensor<8x512xf32>, %w: tensor<512x512xf32>, %b: tensor<512xf32>,
                    %v: tensor<512x8xf32>) -> tensor<*xf32> {

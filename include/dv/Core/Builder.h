@@ -159,6 +159,8 @@ public:
   // Extents.
 
   Dim getDim(mlir::Value tensor, int64_t axis);
+  /// For a tensor that no `core` op makes. The caller answers for it.
+  void assumeDim(mlir::Value tensor, int64_t axis, Dim dim);
   mlir::Value materialize(Dim dim);
   /// Checks a condition now if it is constant, or else in each request.
   void require(Dim condition, const llvm::Twine &message,

@@ -27,7 +27,8 @@ static void emitCpuKernel(ModuleOp module, plan::KernelOp kernel,
       LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(),
                                   types));
   builder.setInsertionPointToStart(function.addEntryBlock(builder));
-  KernelEmitter e(builder, kernel, schedule, function.getArguments());
+  KernelEmitter e(builder, kernel, schedule,
+                  function.getArguments().drop_back(2));
   Task task{{e, function.getArgument(types.size() - 2)},
             {e, function.getArguments().back()}};
   if (hasElements(kernel.getResults()[0]))

@@ -22,6 +22,16 @@ using namespace mlir;
 using namespace dv;
 using namespace dv::codegen;
 
+static void forbidUnrolling(Operation *loop) {
+  MLIRContext *context = loop->getContext();
+  auto never = LLVM::LoopUnrollAttr::get(
+      context, /*disable=*/BoolAttr::get(context, true), {}, {}, {}, {}, {},
+      {});
+  loop->setAttr("loop_annotation", LLVM::LoopAnnotationAttr::get(
+                                       context, {}, {}, {}, never, {}, {}, {},
+                                       {}, {}, {}, {}, {}, {}, {}, {}));
+}
+
 namespace {
 
 class MmaGemm {
@@ -94,9 +104,7 @@ private:
       NVVM::CpAsyncWaitGroupOp::create(e.builder, e.loc, ahead - 1);
       e.barrier();
       fetch(number + ahead, free);
-      Values after(before.take_front(count));
-      for (int64_t chunk = 0; chunk < kChunksPerRow; chunk += 2)
-        addStep(full, chunk, after);
+      Values after = addSteps(full, before.take_front(count));
       Value isLast = e.isEqual(full, full.like(ahead * stageBytes));
       after.append(
           {e.select(isLast, full.like(0).value, (full + stageBytes).value),
@@ -108,8 +116,29 @@ private:
     return totals;
   }
 
+  /// Adds the products of the K tile in `stage`.
+  Values addSteps(Int stage, ValueRange totals) {
+    // The sums of three products need registers until they join their totals.
+    // ptxas starts all the steps that it sees at once, and then has to spill.
+    constexpr size_t kManySums = 32;
+    Values after(totals);
+    if (cores.takesThreeProducts() && totals.size() >= kManySums) {
+      after = e.loop(
+          stage.like(0), stage.like(kChunksPerRow), totals,
+          [&](Int chunk, ValueRange before) {
+            return addStep(stage, chunk, before);
+          },
+          stage.like(2));
+      forbidUnrolling(after[0].getDefiningOp());
+      return after;
+    }
+    for (int64_t chunk = 0; chunk < kChunksPerRow; chunk += 2)
+      after = addStep(stage, stage.like(chunk), after);
+    return after;
+  }
+
   /// Adds the products of two chunks, from `chunk` on, of every row.
-  void addStep(Int stage, int64_t chunk, Values &totals) {
+  Values addStep(Int stage, Int chunk, ValueRange totals) {
     Int lane = e.narrow(e.getThread()) % kWarp;
     auto [firstRow, firstColumn] = sums.getWarpCorner();
     // One `ldmatrix` brings 16 rows of A, or two fragments of B. The lanes'
@@ -127,14 +156,13 @@ private:
     SmallVector<Fragment> bs =
         loadAll(firstColumn + tile.rows + lane / 16 * 8 + lane % 8,
                 lane / 8 % 2 + chunk, tile.getWarpColumns());
-    MutableArrayRef<Value> rest = totals;
+    Values after;
     for (const Fragment &a : as)
       for (const Fragment &pair : bs)
-        for (const Fragment &b : {pair.slice(0, 2), pair.slice(2, 2)}) {
-          llvm::copy(cores.multiplyAdd(a, b, rest.take_front(kMmaSums)),
-                     rest.begin());
-          rest = rest.drop_front(kMmaSums);
-        }
+        for (const Fragment &b : {pair.slice(0, 2), pair.slice(2, 2)})
+          after.append(
+              cores.multiplyAdd(a, b, totals.slice(after.size(), kMmaSums)));
+    return after;
   }
 
   GpuEmitter &e;

@@ -34,7 +34,7 @@ std::optional<MmaTile> plan::findMmaTile(StringRef name) {
 int64_t plan::countAttentionKeys(KernelOp kernel) {
   Attention attention = matchAttention(getReductions(kernel).back());
   int64_t widths = attention.getKeyWidth() + attention.getValueWidth();
-  if (widths <= 128)
+  if (widths <= 64)
     return 64;
   return widths <= 192 ? 32 : 16;
 }

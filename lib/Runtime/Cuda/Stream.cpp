@@ -44,6 +44,9 @@ PooledStream::~PooledStream() {
 
 PooledStream::Scope::Scope(PooledStream &stream, Client &client)
     : stream(stream) {
+  // A smaller request would else take its oversized blocks, and fail too.
+  if (std::exchange(stream.ranOutOfMemory, false))
+    stream.gpu->freePooled();
   stream.client = &client;
   runningStream = &stream;
 }
@@ -73,7 +76,8 @@ MemoryBlock PooledStream::allocateBlock(size_t size, bool isPinned) {
   Address address = 0;
   Result result = retry(
       [&](const Driver &driver) { return driver.allocate(&address, size); });
-  if (result == kOutOfMemory)
+  ranOutOfMemory = result == kOutOfMemory;
+  if (ranOutOfMemory)
     fail("the GPU is out of memory: ", size, " more bytes are needed beside ",
          gpu->getDeviceBytes(),
          " in use; send a smaller batch, or use a larger GPU");

@@ -161,6 +161,7 @@ private:
   Stream stream = nullptr;
   Client *client = nullptr;
   bool isIdle = true, hasDownloads = false, isSpoiled = false;
+  bool ranOutOfMemory = false;
   std::atomic<uint64_t> epoch = 0;
 
   CommandList commands;

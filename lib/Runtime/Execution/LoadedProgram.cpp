@@ -155,7 +155,9 @@ private:
       require(isInput(bias), "inputs");
       biasRegister = op.tensors[bias];
     }
-    step.matmul = {op.tensors[lhs], op.tensors[rhs], biasRegister,
+    step.matmul = {op.tensors[lhs],
+                   op.tensors[rhs],
+                   biasRegister,
                    call.get<int64_t>("transpose_lhs", 0) != 0,
                    call.get<int64_t>("transpose_rhs", 0) != 0,
                    call.get<int64_t>("rhs_in_panels", 0) != 0};

@@ -149,9 +149,10 @@ bool Context::multiply(const Instruction &op, const Step::Matmul &matmul) {
   if (matmul.isRhsInPanels && !extents.empty() && extents.back() == 1)
     extents = extents.first(extents.size() - 1);
   matrices.assign(rhs.getDType(), extents, rhs.getBuffer());
-  bool isDone = queue->multiply({op, registers[matmul.lhsRegister].tensor,
-                                 matrices, registers[op.results[0]].tensor,
-                                 bias, matmul.transposeLhs, matmul.transposeRhs});
+  bool isDone =
+      queue->multiply({op, registers[matmul.lhsRegister].tensor, matrices,
+                       registers[op.results[0]].tensor, bias,
+                       matmul.transposeLhs, matmul.transposeRhs});
   matrices.release();
   return isDone;
 }

@@ -8,9 +8,7 @@
 //   %zeros = core.broadcast %zero extents(%n) : -> tensor<?x4xf32>
 //   %y = core.map max %x, %zeros extents(%n)  : -> tensor<?x4xf32>
 //
-// The types of the new ops are the inferred shapes. A branch gives the join of
-// its two sides' types. A loop is lowered again with wider types until its body
-// keeps them.
+// The types of the new ops are the inferred shapes.
 
 #include "dv/TensorFlow/Rules/Lowering.h"
 
@@ -30,8 +28,7 @@ using namespace dv;
 
 using Values = SmallVector<Value>;
 
-static Block *addBlock(OpBuilder &builder, Region &region, TypeRange types,
-                       Location loc) {
+Block *Lowering::addBlock(Region &region, TypeRange types, Location loc) {
   return builder.createBlock(&region, {}, types,
                              SmallVector<Location>(types.size(), loc));
 }
@@ -39,10 +36,11 @@ static Block *addBlock(OpBuilder &builder, Region &region, TypeRange types,
 Lowering::Lowering(func::FuncOp function, SymbolTable &symbols, Mode mode)
     : symbols(symbols), mode(mode), builder(function.getContext()),
       core(builder) {
-  Block *entry =
-      addBlock(builder, body, function.getArgumentTypes(), function.getLoc());
+  Block *entry = addBlock(body, function.getArgumentTypes(), function.getLoc());
   Values results = lowerBlock(function.front(), entry->getArguments());
   func::ReturnOp::create(builder, function.front().back().getLoc(), results);
+  if (refusal)
+    emitError(refusal->loc, refusal->message);
 }
 
 bool Lowering::isSupported(Operation *op) {
@@ -98,15 +96,14 @@ Values Lowering::lowerBlock(Block &block, ValueRange arguments) {
     std::optional<Values> results;
     try {
       OpBuilder::InsertionGuard guard(builder);
-      if (!stopped && isSupported(&op))
+      if (!refusal && isSupported(&op))
         results = lowerOp(&op);
     } catch (const std::exception &error) {
-      if (mode == Mode::Strict && !std::exchange(stopped, true)) {
+      if (mode == Mode::Strict && !refusal) {
         auto node = dyn_cast<graph::NodeOp>(op);
-        emitError(op.getLoc())
-            << "cannot compile "
-            << (node ? node.getKind() : op.getName().getStringRef()) << ": "
-            << error.what();
+        StringRef kind = node ? node.getKind() : op.getName().getStringRef();
+        refusal = {op.getLoc(),
+                   rt::join("cannot compile ", kind.str(), ": ", error.what())};
       }
     }
     if (results && checksBefore == core.checkCount)
@@ -272,97 +269,4 @@ Values Lowering::lowerWrite(AccessOpInterface write) {
   AssignOp::create(builder, core.loc, variable,
                    core.conform(value, type).getValue());
   return {};
-}
-
-Type Lowering::join(Type a, Type b) const {
-  if (a == b)
-    return a;
-  TensorType joined = joinTypes(cast<TensorType>(a), cast<TensorType>(b));
-  if (mode == Mode::Strict && !joined.hasRank())
-    rt::fail("a value's rank depends on the path taken; fix the inputs that "
-             "choose the path with --input-shape or --bind");
-  return joined;
-}
-
-Values Lowering::conformAll(ValueRange from, TypeRange types) {
-  Values conformed;
-  for (auto [value, type] : llvm::zip(from, types)) {
-    auto ranked = dyn_cast<RankedTensorType>(type);
-    conformed.push_back(
-        ranked ? core.conform(core.wrap(value), ranked).getValue() : value);
-  }
-  return conformed;
-}
-
-Values Lowering::lowerIf(Operation *op) {
-  auto original = cast<scf::IfOp>(op);
-  if (std::optional<bool> truth = getTruth(original.getCondition())) {
-    Region &taken = op->getRegion(*truth ? 0 : 1);
-    return taken.empty() ? Values() : lowerBlock(taken.front());
-  }
-  // The result types are not known until both branches have been lowered.
-  Value condition = lookup(original.getCondition());
-  auto trial = scf::IfOp::create(builder, op->getLoc(), TypeRange(), condition,
-                                 true, true);
-  std::array<Values, 2> yields;
-  for (auto [from, to, yield] :
-       llvm::zip(op->getRegions(), trial->getRegions(), yields)) {
-    builder.setInsertionPointToEnd(&to.front());
-    if (!from.empty())
-      yield = lowerBlock(from.front());
-  }
-  SmallVector<Type> types;
-  for (auto [a, b] : llvm::zip(yields[0], yields[1]))
-    types.push_back(join(a.getType(), b.getType()));
-  builder.setInsertionPointAfter(trial);
-  auto lowered =
-      scf::IfOp::create(builder, op->getLoc(), types, condition, false, false);
-  for (auto [from, to, yield] :
-       llvm::zip(trial->getRegions(), lowered->getRegions(), yields)) {
-    to.takeBody(from);
-    builder.setInsertionPointToEnd(&to.front());
-    scf::YieldOp::create(builder, op->getLoc(), conformAll(yield, types));
-  }
-  trial.erase();
-  return lowered.getResults();
-}
-
-Values Lowering::lowerWhile(Operation *op) {
-  auto original = cast<scf::WhileOp>(op);
-  Location loc = op->getLoc();
-  Values initial = lookupAll(original.getInits());
-  SmallVector<Type> types(ValueRange(initial).getTypes());
-  for (auto [type, earlier] : llvm::zip(types, loopTypes[op]))
-    type = join(type, earlier);
-  // Each trial widens the types that the body did not keep.
-  while (true) {
-    auto trial = scf::WhileOp::create(builder, loc, TypeRange(),
-                                      conformAll(initial, types));
-    trials.push_back(trial);
-    Block *before = addBlock(builder, trial.getBefore(), types, loc);
-    Values passed =
-        lowerBlock(*original.getBeforeBody(), before->getArguments());
-    ValueRange forwarded = ValueRange(passed).drop_front();
-    scf::ConditionOp::create(builder, loc, passed[0], forwarded);
-    Block *after =
-        addBlock(builder, trial.getAfter(), forwarded.getTypes(), loc);
-    Values next = lowerBlock(*original.getAfterBody(), after->getArguments());
-
-    bool widened = false;
-    for (auto [type, value] : llvm::zip(types, next)) {
-      Type joined = join(type, value.getType());
-      widened |= std::exchange(type, joined) != joined;
-    }
-    if (!widened)
-      scf::YieldOp::create(builder, loc, conformAll(next, types));
-    builder.setInsertionPointAfter(trial);
-    if (widened)
-      continue;
-    loopTypes[op] = types;
-    auto lowered = scf::WhileOp::create(builder, loc, forwarded.getTypes(),
-                                        trial.getInits());
-    lowered.getBefore().takeBody(trial.getBefore());
-    lowered.getAfter().takeBody(trial.getAfter());
-    return lowered.getResults();
-  }
 }

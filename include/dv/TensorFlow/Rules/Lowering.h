@@ -22,7 +22,7 @@ public:
   /// Whether `op` is one that a strict lowering can attempt.
   static bool isSupported(mlir::Operation *op);
 
-  bool succeeded() const { return !stopped; }
+  bool succeeded() const { return !refusal; }
   /// The lowered body. Nothing else may be asked afterwards.
   mlir::Region &takeBody();
 
@@ -40,6 +40,25 @@ public:
 private:
   using Values = llvm::SmallVector<mlir::Value>;
 
+  struct Refusal {
+    mlir::Location loc;
+    std::string message;
+  };
+
+  /// What is assumed of the values that a loop carries.
+  struct LoopShapes {
+    bool keeps(mlir::Value initial, unsigned position, int64_t axis) const;
+    void
+    forKeptExtents(mlir::ValueRange initial,
+                   llvm::function_ref<void(unsigned, int64_t)> visit) const;
+
+    llvm::SmallVector<mlir::Type> types;
+    /// By position and axis. Any other dynamic extent stays what it was.
+    llvm::DenseSet<std::pair<unsigned, int64_t>> varyingExtents;
+  };
+
+  mlir::Block *addBlock(mlir::Region &region, mlir::TypeRange types,
+                        mlir::Location loc);
   /// Lowers all but the terminator, and returns that one's operands.
   Values lowerBlock(mlir::Block &block, mlir::ValueRange arguments = {});
   Values lowerOp(mlir::Operation *op);
@@ -49,23 +68,35 @@ private:
   void checkAssetUses(HandleOp handle) const;
   Values lowerTruth(mlir::Operation *op);
   Values lowerWrite(AccessOpInterface write);
+  Values lookupAll(mlir::ValueRange originals) const;
+  mlir::Value makeUnknown(mlir::Type type);
+
+  // ControlFlow.cpp has these.
+
   Values lowerIf(mlir::Operation *op);
   Values lowerWhile(mlir::Operation *op);
-  Values lookupAll(mlir::ValueRange originals) const;
+  /// Each returns whether it has changed `shapes`.
+  bool widen(LoopShapes &shapes, mlir::ValueRange initial,
+             mlir::ValueRange next);
+  bool assumeOnlyDeclared(LoopShapes &shapes, mlir::ValueRange initial,
+                          mlir::TypeRange declared) const;
+  void passExtentsOn(const LoopShapes &shapes, mlir::ValueRange initial,
+                     mlir::Block &before, mlir::ValueRange forwarded,
+                     mlir::ValueRange values);
   Values conformAll(mlir::ValueRange from, mlir::TypeRange types);
   mlir::Type join(mlir::Type a, mlir::Type b) const;
-  mlir::Value makeUnknown(mlir::Type type);
 
   mlir::SymbolTable &symbols;
   Mode mode;
-  bool stopped = false;
+  /// The first error of a strict lowering. Nothing after it is lowered.
+  std::optional<Refusal> refusal;
   mlir::Region body;
   /// Loops lowered with types that proved too narrow. They stay until the end,
   /// because the builder remembers their values by address.
   llvm::SmallVector<mlir::Operation *> trials;
   /// Where each loop's last trial ended. Starting from there keeps nested loops
   /// from taking exponential time.
-  llvm::DenseMap<mlir::Operation *, llvm::SmallVector<mlir::Type>> loopTypes;
+  llvm::DenseMap<mlir::Operation *, LoopShapes> loopShapes;
   mlir::OpBuilder builder;
   CoreBuilder core;
   mlir::IRMapping values;
