@@ -88,7 +88,8 @@ def test_weights_can_be_inlined(tmp_path):
 def test_a_compiled_model_has_one_copy(hold, target, tmp_path):
     model, expected = save_model(tmp_path / "model", WIDTH, hold)
     dv("compile", model, "-o", tmp_path / "model.dvm", f"--target={target}")
-    assert 2 * MB < (tmp_path / "model.dvm").stat().st_size < 2.5 * MB
+    before_code = (tmp_path / "model.dvm").read_bytes().partition(b"\x7fELF")[0]
+    assert 2 * MB < len(before_code) < 2.1 * MB
     assert_answers(answer(tmp_path / "model.dvm", REQUESTS), expected)
 
 

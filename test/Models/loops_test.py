@@ -37,7 +37,7 @@ def repeat(body, *initial):
         lambda i, *_: i < 3,
         lambda i, *values: (i + 1, *body(i, *values)),
         (0, *initial),
-        [tf.TensorShape([]), *(tf.TensorShape([None] * x.shape.rank) for x in initial)],
+        (tf.TensorShape([]), *(tf.TensorShape([None] * x.shape.rank) for x in initial)),
     )[1:]
 
 
