@@ -15,6 +15,8 @@ add_custom_command(
   DEPENDS Runtime/Files/Program.fbs)
 # Clang blames us for what libstdc++ 12's stable_sort calls.
 target_compile_options(DVRuntime PRIVATE -Wno-deprecated-declarations)
+# Nothing reads it, and a sine and a cosine can then be one call.
+target_compile_options(DVRuntime PRIVATE -fno-math-errno)
 # The only code of dv's own that runs while a model serves.
 target_compile_options(DVRuntime PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2>)
 target_sources(DVRuntime PRIVATE ${generated}/Program_generated.h)
@@ -92,9 +94,9 @@ dv_use_mlir(DVPipelines DVCodegen DVExport DVImport DVRepair DVReport DVSchedule
             DVTransforms DVXla)
 
 # `dv verify` carries the script that it runs in the user's Python.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS Verify/replay.py)
-file(READ Verify/replay.py script)
-file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/include/dv/Verify/replay.py.inc
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS Verify/tensorflow_side.py)
+file(READ Verify/tensorflow_side.py script)
+file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/include/dv/Verify/tensorflow_side.py.inc
      CONTENT "R\"script(${script})script\"")
 dv_add_library(Verify)
 dv_use_mlir(DVVerify DVPipelines)

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -50,6 +51,29 @@ def answer(model, requests, *flags, **options):
     answers = parse_lines(done.stdout)
     assert len(answers) == len(requests), done.stderr[-3000:]
     return answers
+
+
+def compile_ir(folder, target, inputs, result, body, *flags):
+    """The model as a function of arrays. `body` computes %y."""
+    arguments = ", ".join(f"%{name}: {kind}" for name, kind in inputs.items())
+    names = ", ".join(f'"{name}"' for name in inputs)
+    (folder / "m.mlir").write_text(
+        f"""func.func @f({arguments}) -> {result} {{
+          {body}
+          return %y : {result}
+        }}
+        dv.entry "f" = @f [{names}] -> ["y"]"""
+    )
+    dv("compile", folder / "m.mlir", f"--target={target}", *flags, "-o", folder / "m.dvm")
+
+    def run(*arrays):
+        for name, array in zip(inputs, arrays):
+            np.save(folder / f"{name}.npy", array)
+        given = [f"--input={name}={folder / name}.npy" for name in inputs]
+        dv("run", folder / "m.dvm", *given, "-o", folder)
+        return np.load(folder / "y.npy")
+
+    return run
 
 
 def close(got, want, rtol=TOLERANCE["rtol"], atol=TOLERANCE["atol"]):

@@ -102,7 +102,7 @@ def main() -> None:
         print(f"{path.stem:22} {measure(path, 'float32', KERNEL_BATCH)[1]:10.3f}", flush=True)
 
     print(f"\n{'Model and precision':30} Batch   Host, ms Resident, ms   dv's speed-ups")
-    speed_ups = []
+    speed_ups: list[float] = []
     for line in (HERE / "times.tsv").read_text().splitlines():
         name, batch, *own = line.split("\t")
         model, precision = name.split(".")

@@ -77,11 +77,12 @@ def Plan_ScheduleAttr : AttrDef<Plan_Dialect, "Schedule"> {
     | `columns` | Reductions whose neighbouring results read neighbours | CPU: `tile`, the columns at once. GPU: `lanes` |
     | `rows` | A row's reductions in turn, and then the row, as in a softmax | `lanes` on a GPU |
     | `window` | CPU: a small window, unrolled. The input must not be empty | |
-    | `gemm` | Tiled products and convolutions | CPU: `tile`, the rows and columns in registers, and `vector`. GPU: `tile`, a block's side, a thread's side and the K tile |
+    | `gemm` | Tiled products and convolutions | CPU: `tile`, the rows and columns in registers, which divide a panel, and `vector`. GPU: `tile`, a block's side, a thread's side and the K tile |
     | `mma` | GPU: products and convolutions on tensor cores, with both operands along K | `tile`, a block's rows and columns and its stages of shared memory. `splits`, the parts of K, or 0 for the launch to choose. `tf32` |
     | `attention` | GPU: two products and the softmax between them | `tile`, a block's queries and keys. `tf32` |
     | `update` | A slice of the destination | |
-    | `scatter`, `scan`, `sort` | GPU: those ops | `lanes` for a scan |
+    | `scatter` | Its updates, in order | |
+    | `scan`, `sort` | GPU: those ops | `lanes` for a scan |
   }];
   let parameters = (ins
     EnumParameter<Plan_Loops>:$loops,

@@ -116,6 +116,27 @@ void KernelEmitter::emitUpdate(core::UpdateSliceOp op,
   emitCopy(op.getUpdate(), position, linearize(target, resultShape));
 }
 
+Int KernelEmitter::emitScatterIndex(core::ScatterOp op, Int number) {
+  Value indices = op.getIndices();
+  Value index =
+      emitElement(indices, {delinearize(number, getShape(indices)), number});
+  return {*this, emitCast(*this, index, getElementTypeOrSelf(indices),
+                          builder.getI64Type())};
+}
+
+void KernelEmitter::emitScatterUpdate(core::ScatterOp op,
+                                      const Position &position, Int offset) {
+  Type type = op.getType().getElementType();
+  Value update = emitElement(op.getUpdates(), position);
+  if (std::optional<core::ScalarFn> fn = op.getFn()) {
+    if (type.isInteger() && fn == core::ScalarFn::Div)
+      noteFault(op, emitCast(*this, update, type, builder.getI1Type()));
+    Value old = load(update.getType(), results[0], offset);
+    update = emitScalarFn(*this, *fn, {old, update}, type, type);
+  }
+  store(update, results[0], offset);
+}
+
 void KernelEmitter::noteFault(Operation *op, Value isGood) {
   Type i32 = builder.getI32Type();
   Value code = select(

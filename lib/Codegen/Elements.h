@@ -70,6 +70,11 @@ public:
   }
   /// Stores the update's element at `position` where the slice puts it.
   void emitUpdate(core::UpdateSliceOp op, const Position &position);
+  /// The row that a scatter's index with this number names, unchecked.
+  Int emitScatterIndex(core::ScatterOp op, Int number);
+  /// Applies the update at `position` to the result's element at `offset`.
+  void emitScatterUpdate(core::ScatterOp op, const Position &position,
+                         Int offset);
   void noteFault(mlir::Operation *op, mlir::Value isGood);
   /// Reports the faults met so far. Call it once, last.
   void emitStatus();

@@ -5,6 +5,7 @@
 #include "dv/Dialect/Core.h"
 #include "dv/Dialect/Graph.h"
 #include "dv/Dialect/Plan.h"
+#include "dv/Runtime/Subnormals.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -224,6 +225,7 @@ dv::evaluateAll(Operation *op, function_ref<rt::Tensor(Value)> lookup) {
     std::any cache;
     rt::Call call{attributes, types, std::move(inputs), std::move(indices)};
     call.cache = &cache;
+    rt::FlushSubnormals flush;
     rt::findBuiltin(name)(call);
     return call.results;
   } catch (const rt::Error &) {

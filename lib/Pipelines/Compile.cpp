@@ -35,13 +35,9 @@ static LogicalResult checkDump(ModuleOp module, Phase phase,
   return success();
 }
 
-static LogicalResult runPhases(ModuleOp module, const CompileOptions &options) {
-  std::optional<CpuTarget> processor = CpuTarget::find(options.processor);
-  if (!processor)
-    return emitError(UnknownLoc::get(module.getContext()))
-           << "there is no processor '" << options.processor
-           << "'; choose native, sse2, avx2, avx512 or neon";
-  BackEnd backEnd{options.target,     *processor,        options.usesCublas,
+static LogicalResult runPhases(ModuleOp module, const CompileOptions &options,
+                               const CpuTarget &processor) {
+  BackEnd backEnd{options.target,     processor,         options.usesCublas,
                   options.allowsTf32, options.precision, options.tile,
                   options.splits};
   Phase first = plan::getPhase(module);
@@ -66,20 +62,51 @@ static LogicalResult runPhases(ModuleOp module, const CompileOptions &options) {
   return success();
 }
 
+/// Adds the code for a narrower processor. It has the plan's kernels, variants
+/// and panels, and only its tiles differ.
+static LogicalResult addCpuImage(ModuleOp module, const CpuTarget &processor,
+                                 rt::Program &program) {
+  OwningOpRef<ModuleOp> copy = module.clone();
+  for (plan::KernelOp kernel : copy->getOps<plan::KernelOp>())
+    kernel.removeSchedulesAttr();
+  PassManager passes(module.getContext());
+  passes.addPass(createChooseSchedulesPass(
+      {/*device=*/false, processor.vectorBytes, processor.vectorRegisters}));
+  if (failed(passes.run(*copy)))
+    return failure();
+  return generateCpuCode(*copy, processor.features, program);
+}
+
 FailureOr<rt::Program> dv::compile(ModuleOp module,
                                    const CompileOptions &options) {
-  if (failed(runPhases(module, options)))
+  Location nowhere = UnknownLoc::get(module.getContext());
+  std::vector<CpuTarget> processors = CpuTarget::findAll(options.processor);
+  if (processors.empty())
+    return emitError(nowhere) << "there is no processor '" << options.processor
+                              << "'; choose native, sse2, avx2, avx512 or neon";
+  if (processors.size() > 1 && plan::getPhase(module) >= Phase::Scheduled)
+    return emitError(nowhere, "this dump was scheduled for one processor; "
+                              "start from an earlier phase");
+  if (failed(runPhases(module, options, processors[0])))
     return failure();
   FailureOr<rt::Program> program = buildProgram(module);
   if (failed(program))
     return failure();
   program->target = getRuntimeTarget(options.target);
   program->allowsTf32 = options.allowsTf32;
-  CudaTarget gpu{options.architectures, options.target == Target::CudaSim,
-                 options.show};
-  if (failed(isCuda(options.target) ? generateCudaCode(module, gpu, *program)
-                                    : generateCpuCode(module, *program)))
+  if (isCuda(options.target)) {
+    CudaTarget gpu{options.architectures, options.target == Target::CudaSim,
+                   options.show};
+    if (failed(generateCudaCode(module, gpu, *program)))
+      return failure();
+    return program;
+  }
+  auto scheduled = module->getAttrOfType<plan::TargetAttr>(plan::kTargetAttr);
+  if (failed(generateCpuCode(module, scheduled.getFeatures(), *program)))
     return failure();
+  for (const CpuTarget &processor : llvm::drop_begin(processors))
+    if (failed(addCpuImage(module, processor, *program)))
+      return failure();
   return program;
 }
 

@@ -107,12 +107,12 @@ llvm::ArrayRef<Flag> dv::getFlags() {
          job.compile.target = findTarget(name).value_or(Target::Cpu);
          return findTarget(name).has_value();
        }},
-      {"cpu", "NAME",
-       "Use the instructions native (default), sse2, avx2, avx512 or neon",
+      {"cpu", "A,B",
+       "Hold code for each of native (default), sse2, avx2, avx512 and neon",
        Compile,
        [](Job &job, StringRef name) {
          job.compile.processor = name;
-         return CpuTarget::find(name).has_value();
+         return !CpuTarget::findAll(name).empty();
        },
        "cpu"},
       {"arch", "A,B", "The GPUs to assemble for (default: sm_80,sm_90)",

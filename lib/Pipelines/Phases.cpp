@@ -35,6 +35,7 @@ static void addOptimizations(OpPassManager &passes) {
 
 static void addCpuScheduling(OpPassManager &passes, const CpuTarget &cpu) {
   passes.addPass(createInlineCompositesPass({{"softmax", "layer_norm"}}));
+  passes.addPass(createWidenProductsPass());
   passes.addPass(createFoldPaddingPass());
   passes.addPass(createWinogradPass());
   passes.addPass(
@@ -150,9 +151,9 @@ void dv::registerPhases() {
   registerPhase(Phase::Scheduled, "dv-schedule",
                 "Form kernels for a target, and choose their loops");
   registerPhase(Phase::Plan, "dv-plan", "Plan a scheduled module's memory");
-  PassPipelineRegistration<>("dv-generate-cpu",
-                             "From a plan's kernels to the LLVM dialect",
-                             buildCpuPipeline);
+  PassPipelineRegistration<>(
+      "dv-generate-cpu", "From a plan's kernels to the LLVM dialect",
+      [](OpPassManager &passes) { buildCpuPipeline(passes); });
   PassPipelineRegistration<>("dv-generate-cuda",
                              "From a plan's kernels to the NVVM dialect",
                              buildCudaPipeline);

@@ -5,6 +5,8 @@
 
 #include "mlir/IR/TypeUtilities.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace dv;
 using plan::Loops;
@@ -19,6 +21,10 @@ static Choice chooseRegisterTile(Operation *op, int64_t vectorBytes,
   int64_t columns = core::getShape(panels).back();
   int64_t bytes = getElementTypeOrSelf(panels).getIntOrFloatBitWidth() / 8;
   int64_t vector = std::max<int64_t>(vectorBytes / bytes, 1);
+  // A panel that was packed for a wider processor is taken in strips.
+  int64_t widest = vector * std::max<int64_t>(vectorRegisters / 8, 1);
+  if (columns > widest && columns % vector == 0)
+    columns = std::gcd(columns, widest);
   int64_t vectorsPerRow = llvm::divideCeilSigned(columns, vector);
   int64_t rows = std::clamp<int64_t>(
       (vectorRegisters - vectorsPerRow - 1) / vectorsPerRow, 1, kMaxRows);
@@ -69,8 +75,8 @@ Choices dv::chooseForCpu(plan::KernelOp kernel, int64_t vectorBytes,
     if (suits(Loops::Columns) && !reducesLastAxis(op))
       return {chooseColumns(op)};
   }
-  for (Loops loops :
-       {Loops::Update, Loops::Rows, Loops::Concat, Loops::Flat, Loops::Nest})
+  for (Loops loops : {Loops::Update, Loops::Scatter, Loops::Rows, Loops::Concat,
+                      Loops::Flat, Loops::Nest})
     if (suits(loops))
       return {{loops}};
   return {};

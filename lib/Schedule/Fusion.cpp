@@ -36,18 +36,22 @@ static size_t getAllowance(Operation *root) {
   return isa<core::ConcatOp>(root) ? kWideFactor : 1;
 }
 
+/// On a CPU. The evaluator checks all of a scatter's indices before it writes,
+/// so it alone can change a variable in place.
+static bool prefersEvaluator(Operation *op) {
+  if (auto scatter = dyn_cast<core::ScatterOp>(op))
+    return scatter.getInput().getDefiningOp<ReadOp>() != nullptr;
+  return isa<core::ScanOp, core::SortOp>(op);
+}
+
 static bool hasGeneratedCode(Operation *op, bool isForGpu,
                              size_t allowance = 1) {
   if (!isa<core::TensorOpInterface>(op))
     return false;
-  // A CPU leaves scans, scatters and sorts to the evaluator.
-  if (!isForGpu && op->hasTrait<core::EndsKernel>() &&
-      !isa<core::UpdateSliceOp>(op))
+  if (!isForGpu && prefersEvaluator(op))
     return false;
-  auto isNative = [&](Type type) {
-    type = getElementTypeOrSelf(type);
-    return isForGpu ? !isHostOnly(type)
-                    : type.isIntOrIndex() || type.isF32() || type.isF64();
+  auto isNative = [](Type type) {
+    return !isHostOnly(getElementTypeOrSelf(type));
   };
   if (isa<core::ConcatOp, core::PackOp>(op) &&
       op->getNumOperands() > allowance * kMaxKernelOperands)

@@ -11,8 +11,8 @@ using namespace dv;
 static int64_t estimateCost(plan::KernelOp kernel, plan::Loops loops) {
   constexpr int64_t kTypicalExtent = 64, kPerOp = 2, kPerFunction = 12,
                     kLarge = 1 << 24;
-  // An update's work does not grow with its result.
-  if (loops == plan::Loops::Update)
+  // The work of these does not grow with their result.
+  if (loops == plan::Loops::Update || loops == plan::Loops::Scatter)
     return 0;
   int64_t cost = 0;
   for (Operation *op : kernel.getOps<core::TensorOpInterface>()) {

@@ -4,7 +4,7 @@
 // multiplied by 36 matrices of transformed weights, and a last transform gives
 // 4 by 4 results. That takes 36 multiplications where 144 would be needed.
 //
-//   conv(x, w)   =>   scf.if sum(abs(x)) < 1e20 {
+//   conv(x, w)   =>   scf.if no pixel of x dwarfs another {
 //                       output(dot(input(x), filter(w)))   // the transforms
 //                     } else { conv(x, w) }
 
@@ -150,6 +150,22 @@ static bool isWorthwhile(core::ConvOp conv, int64_t minChannels) {
   return isLarge && isDense && isStatic && isFiniteConstant(conv.getFilter());
 }
 
+/// The transforms spread each pixel's rounding errors over a whole tile, to
+/// results that the pixel cannot reach. That does no harm if an image's pixels
+/// are of like size, and none is NaN or near to overflowing.
+static Expr hasEvenPixels(Expr x) {
+  using enum core::ScalarFn;
+  constexpr double kMostRatio = 32, kHugeSquare = 1e30;
+  CoreBuilder &b = x.getBuilder();
+  Expr squares = b.reduce(Add, x * x, {3});
+  Expr largest = b.reduce(Max, squares, {1, 2}),
+       least = b.reduce(Min, squares, {1, 2});
+  return b.reduce(And,
+                  (largest <= least * (kMostRatio * kMostRatio)) &
+                      (largest < kHugeSquare),
+                  {0});
+}
+
 static void rewrite(core::ConvOp conv, CoreBuilder &b) {
   OpBuilder &builder = b.getOpBuilder();
   Expr x = b.wrap(conv.getInput()), filter = b.wrap(conv.getFilter());
@@ -160,16 +176,9 @@ static void rewrite(core::ConvOp conv, CoreBuilder &b) {
   shape[0] = x.dim(0);
   Dims whole = {shape[0], down * kTile, across * kTile, shape[3]};
 
-  // The transforms would spread a NaN, an infinity or an overflow over a whole
-  // tile, so such an input takes the plain way.
-  constexpr double kHuge = 1e20;
-  Expr total = b.reduce(
-      core::ScalarFn::Add,
-      b.reduce(core::ScalarFn::Add, apply(core::ScalarFn::Abs, x), {2, 3}),
-      {0, 1});
   Value isTame = builder.createOrFold<arith::IndexCastOp>(
       b.loc, builder.getI1Type(),
-      b.materialize(b.getElements(total < kHuge)[0]));
+      b.materialize(b.getElements(hasEvenPixels(x))[0]));
   auto yield = [&](Expr result) {
     scf::YieldOp::create(builder, b.loc, result.getValue());
   };

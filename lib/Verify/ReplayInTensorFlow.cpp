@@ -1,5 +1,6 @@
 // Runs calls in the user's TensorFlow, in a child process, since a faulty model
-// can hang or abort it. replay.py describes the files by which the two talk.
+// can hang or abort it. tensorflow_side.py describes the files by which the two
+// talk.
 
 #include "Replay.h"
 
@@ -16,7 +17,7 @@ using namespace dv;
 using namespace dv::verifier;
 
 static constexpr StringLiteral kScript =
-#include "dv/Verify/replay.py.inc"
+#include "dv/Verify/tensorflow_side.py.inc"
     ;
 
 static format::FunctionRef describeModel(const Job &job, Loader loader,
@@ -80,7 +81,7 @@ std::optional<Replay> verifier::replayInTensorFlow(const Job &job,
   if (!python)
     return std::nullopt;
   format::TemporaryFolder folder;
-  writeText(folder / "replay.py", kScript);
+  writeText(folder / "tensorflow_side.py", kScript);
   writeText(folder / "model",
             describeModel(job, loader, timeoutSeconds).SerializeAsString());
   for (auto [number, call] : enumerate(calls))
@@ -88,7 +89,8 @@ std::optional<Replay> verifier::replayInTensorFlow(const Job &job,
               encodeCall(call).SerializeAsString());
 
   std::string log = folder / "log";
-  sys::ExecuteAndWait(*python, {*python, folder / "replay.py"}, std::nullopt,
+  sys::ExecuteAndWait(*python, {*python, folder / "tensorflow_side.py"},
+                      std::nullopt,
                       {StringRef(), StringRef(log), StringRef(log)});
   std::optional<std::string> version = readFile(folder / "version");
   if (!version)

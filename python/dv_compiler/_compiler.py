@@ -33,13 +33,13 @@ class Reading(TypedDict, total=False):
     input_shape: Mapping[str, Sequence[int | None]]
 
 
-class Changing(Reading, total=False):
+class Changing(TypedDict, total=False):
     drop_unread_state: bool
     no_freeze: bool
     replicas: int
 
 
-class Converting(Changing, total=False):
+class Converting(Reading, Changing, total=False):
     force: bool
     inline_weights: bool
     xla: bool
@@ -64,7 +64,7 @@ class Verifying(Targeting, total=False):
     timeout: float
 
 
-class Compiling(Changing, Targeting, total=False):
+class Compiling(Targeting, Changing, total=False):
     external_weights: bool
     status: bool
 

@@ -19,10 +19,10 @@ plan.kernel @both attributes {schedules = [#plan.schedule<flat>]} {
 
 // -----
 // The micro-kernel has the schedule's tile.
-// CHECK-LABEL: llvm.func @dv_tile_3x16xf32(
-// CHECK-COUNT-3: vector.fma {{.*}} : vector<16xf32>
+// CHECK-LABEL: llvm.func @dv_tile_3x16xf32_of_16(
+// CHECK-COUNT-6: llvm.intr.fmuladd{{.*}} -> vector<8xf32>
 // CHECK-LABEL: llvm.func @product(
-// CHECK: llvm.call @dv_tile_3x16xf32(
+// CHECK: llvm.call @dv_tile_3x16xf32_of_16(
 plan.kernel @product attributes {schedules = [#plan.schedule<gemm, vector = 8, tile = [3, 16]>]} {
 ^bb0(%x: tensor<9x4xf32>, %panels: tensor<2x4x16xf32>):
   %w = core.unpanel %panels axis 0 : tensor<2x4x16xf32> -> tensor<4x32xf32>

@@ -4,32 +4,9 @@ import numpy as np
 import pytest
 import replay
 import tensorflow as tf
-from support import TARGETS, answer, assert_answers, dv
+from support import TARGETS, answer, assert_answers, compile_ir, dv
 
 RANDOM = np.random.RandomState(0)
-
-
-def compile_ir(folder, target, inputs, result, body):
-    """The model as a function of arrays. `body` computes %y."""
-    arguments = ", ".join(f"%{name}: {kind}" for name, kind in inputs.items())
-    names = ", ".join(f'"{name}"' for name in inputs)
-    (folder / "m.mlir").write_text(
-        f"""func.func @f({arguments}) -> {result} {{
-          {body}
-          return %y : {result}
-        }}
-        dv.entry "f" = @f [{names}] -> ["y"]"""
-    )
-    dv("compile", folder / "m.mlir", f"--target={target}", "-o", folder / "m.dvm")
-
-    def run(*arrays):
-        for name, array in zip(inputs, arrays):
-            np.save(folder / f"{name}.npy", array)
-        given = [f"--input={name}={folder / name}.npy" for name in inputs]
-        dv("run", folder / "m.dvm", *given, "-o", folder)
-        return np.load(folder / "y.npy")
-
-    return run
 
 
 @pytest.mark.parametrize("target", TARGETS)

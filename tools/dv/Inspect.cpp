@@ -6,6 +6,8 @@
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/Program.h"
 
+#include <set>
+
 using namespace mlir;
 using namespace dv;
 using namespace dv::tool;
@@ -151,6 +153,19 @@ static void draw(ModuleOp clean, const std::string &path) {
   writeText(path, path.ends_with(".svg") ? renderSvg(drawing) : drawing);
 }
 
+/// The `core` ops that have no generated code.
+static void findEvaluatedOps(const rt::Block &block,
+                             std::set<std::string> &found) {
+  for (const rt::Instruction &op : block.instructions) {
+    for (const rt::Block &nested : op.blocks)
+      findEvaluatedOps(nested, found);
+    // The runtime does these two itself.
+    if (op.builtin.starts_with("core.") && op.builtin != "core.reshape" &&
+        op.builtin != "core.pack")
+      found.insert(op.builtin);
+  }
+}
+
 void tool::inspect(const rt::Program &program, const Options &options) {
   constexpr std::array kTargets = {"reference", "cpu", "cuda", "cuda-sim"};
   auto describePort = [](const rt::Port &port) {
@@ -164,10 +179,13 @@ void tool::inspect(const rt::Program &program, const Options &options) {
                        llvm::map_range(function.inputs, describePort));
     llvm::append_range(entry.outputs,
                        llvm::map_range(function.outputs, describePort));
+    std::set<std::string> evaluated;
+    findEvaluatedOps(function.body, evaluated);
     entries.push_back(
         json::Object{{"name", toUtf8(entry.key)},
                      {"inputs", toPorts(entry.inputs)},
                      {"outputs", toPorts(entry.outputs)},
+                     {"evaluated_ops", json::Array(evaluated)},
                      {"writes_state", function.writesState},
                      {"independent_rows", function.hasIndependentRows}});
     if (options.json)
@@ -176,14 +194,24 @@ void tool::inspect(const rt::Program &program, const Options &options) {
     llvm::outs() << "  writes state: " << (function.writesState ? "yes" : "no")
                  << "\n  independent rows: "
                  << (function.hasIndependentRows ? "yes" : "no") << '\n';
+    if (!evaluated.empty())
+      llvm::outs() << "  run by the evaluator: " << llvm::join(evaluated, ", ")
+                   << '\n';
   }
+  std::vector<std::string> images;
+  for (const rt::Image &image : program.images)
+    images.push_back(toUtf8(image.architecture));
   StringRef target = kTargets.at(llvm::to_underlying(program.target));
-  if (options.json)
+  if (options.json) {
     llvm::outs() << llvm::formatv(
         "{0:2}\n", json::Value(json::Object{{"entries", std::move(entries)},
-                                            {"target", target}}));
-  else
-    llvm::outs() << "compiled for " << target << '\n';
+                                            {"target", target},
+                                            {"code", images}}));
+    return;
+  }
+  llvm::outs() << "compiled for " << target << '\n';
+  for (const std::string &image : images)
+    llvm::outs() << "  has code for " << image << '\n';
 }
 
 bool tool::inspect(ModuleOp module, const Options &options) {

@@ -14,6 +14,9 @@ namespace dv {
 struct CpuTarget {
   /// `native`, or an instruction set: sse2, avx2, avx512 or neon.
   static std::optional<CpuTarget> find(llvm::StringRef name);
+  /// For names with commas between them. The widest comes first, and there are
+  /// none if a name is unknown.
+  static std::vector<CpuTarget> findAll(llvm::StringRef names);
 
   /// As LLVM names them: "+avx,+avx2".
   std::string features;
@@ -43,14 +46,16 @@ void registerCodegenDialects(mlir::DialectRegistry &registry);
 
 // These take a plan to the LLVM dialect, and to NVVM.
 
-void buildCpuPipeline(mlir::OpPassManager &passes);
+void buildCpuPipeline(mlir::OpPassManager &passes, bool convertsHalves = true);
 void buildCudaPipeline(mlir::OpPassManager &passes);
 
 // These add code to the program that was built from `plan`.
 
 /// One shared object with a function for each schedule, for the processor in
 /// `plan.target`.
-mlir::LogicalResult generateCpuCode(mlir::ModuleOp plan, rt::Program &program);
+mlir::LogicalResult generateCpuCode(mlir::ModuleOp plan,
+                                    llvm::StringRef features,
+                                    rt::Program &program);
 
 /// Cubins and then PTX. Needs the CUDA Toolkit, at CUDA_HOME if that is set.
 mlir::LogicalResult generateCudaCode(mlir::ModuleOp plan,

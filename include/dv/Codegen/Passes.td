@@ -43,7 +43,7 @@ def ExpandMathPass : Pass<"dv-expand-math", "::mlir::ModuleOp"> {
 
     ```mlir
     func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> {
-      %y = core.map expm1 %x : tensor<4xf32> -> tensor<4xf32>
+      %y = core.map asinh %x : tensor<4xf32> -> tensor<4xf32>
       return %y : tensor<4xf32>
     }
     ```
@@ -52,10 +52,14 @@ def ExpandMathPass : Pass<"dv-expand-math", "::mlir::ModuleOp"> {
 
     ```mlir
     ...
-        ... = func.call @expm1f(...
+        ... = func.call @asinhf(...
         ...
     ```
   }];
+  let options = [
+    Option<"convertsHalves", "converts-halves", "bool", "true",
+           "The processor converts float16, so that needs no formula">,
+  ];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::arith::ArithDialect",
     "::mlir::func::FuncDialect", "::mlir::math::MathDialect",
     "::mlir::vector::VectorDialect"];

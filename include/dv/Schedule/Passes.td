@@ -36,12 +36,40 @@ def FoldPaddingPass : Pass<"dv-fold-padding", "::mlir::ModuleOp"> {
   let dependentDialects = ["::dv::DVDialect", "::mlir::arith::ArithDialect"];
 }
 
+def WidenProductsPass : Pass<"dv-widen-products", "::mlir::ModuleOp"> {
+  let summary = "Compute 16-bit products and convolutions in float32";
+  let description = [{
+    The sums are rounded once, as they are without this pass. Constant weights
+    are then stored at twice their size. Other types are left alone.
+
+    With `--dv-widen-products`,
+
+    ```mlir
+    func.func @f(%x: tensor<4x4xf16>, %w: tensor<4x4xf16>) -> tensor<4x4xf16> {
+      %y = core.dot %x, %w : tensor<4x4xf16>, tensor<4x4xf16> -> tensor<4x4xf16>
+      return %y : tensor<4x4xf16>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    ...
+      %2 = core.dot %0, %1 : tensor<4x4xf32>, tensor<4x4xf32> -> tensor<4x4xf32>
+      %3 = core.map cast %2 : tensor<4x4xf32> -> tensor<4x4xf16>
+      ...
+    ```
+  }];
+  let dependentDialects = ["::dv::DVDialect", "::mlir::arith::ArithDialect"];
+}
+
 def WinogradPass : Pass<"dv-winograd", "::mlir::ModuleOp"> {
   let summary = "Do large 3 by 3 convolutions with a quarter of the products";
   let description = [{
     Needs float32, constant finite weights, strides of 1 and an image of static
     size. The weights grow fourfold, and rounding errors by a few times. An
-    input with a NaN, an infinity or a huge value takes the plain convolution.
+    input with a NaN, an infinity or a huge value takes the plain convolution,
+    and so does one with a pixel whose norm is over 32 times another's.
 
     With `--dv-winograd=min-channels=2`,
 

@@ -5,10 +5,12 @@
 #include "dv/Codegen/Passes.h"
 #include "dv/Runtime/KernelABI.h"
 
+#include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
 #include "mlir/Conversion/ConvertToLLVM/ToLLVMPass.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Pass/PassManager.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/ThreadPool.h"
 
 #include <deque>
@@ -24,7 +26,7 @@ static unsigned getVectorBytes(StringRef features) {
 }
 
 std::optional<CpuTarget> CpuTarget::find(StringRef name) {
-  std::string avx2 = "+sse2,+sse4.2,+avx,+avx2,+fma,+bmi2";
+  std::string avx2 = "+sse2,+sse4.2,+avx,+avx2,+fma,+bmi2,+f16c";
   CpuTarget target{
       llvm::StringSwitch<std::string>(name)
           .Case("native", rt::getHostFeatures())
@@ -42,9 +44,26 @@ std::optional<CpuTarget> CpuTarget::find(StringRef name) {
   return target;
 }
 
-void dv::buildCpuPipeline(OpPassManager &passes) {
+std::vector<CpuTarget> CpuTarget::findAll(StringRef names) {
+  std::vector<CpuTarget> targets;
+  for (StringRef name : llvm::split(names, ',')) {
+    std::optional<CpuTarget> target = find(name);
+    if (!target)
+      return {};
+    if (!std::ranges::count(targets, target->features, &CpuTarget::features))
+      targets.push_back(*target);
+  }
+  // Each x86 set has all the features of the narrower ones.
+  std::ranges::sort(targets, std::greater(), [](const CpuTarget &x) {
+    return std::pair(x.vectorBytes * x.getTileVectors(), x.features.size());
+  });
+  return targets;
+}
+
+void dv::buildCpuPipeline(OpPassManager &passes, bool convertsHalves) {
   passes.addPass(createEmitCpuKernelsPass());
-  passes.addPass(createExpandMathPass());
+  passes.addPass(createConvertComplexToStandardPass());
+  passes.addPass(createExpandMathPass({convertsHalves}));
   passes.addPass(createSCFToControlFlowPass());
   passes.addPass(createConvertToLLVMPass());
 }
@@ -127,14 +146,14 @@ struct Unit {
 
 } // namespace
 
-LogicalResult dv::generateCpuCode(ModuleOp plan, rt::Program &program) {
+LogicalResult dv::generateCpuCode(ModuleOp plan, StringRef features,
+                                  rt::Program &program) {
   if (program.kernels.empty())
     return success();
-  StringRef features =
-      plan->getAttrOfType<plan::TargetAttr>(plan::kTargetAttr).getFeatures();
   OwningOpRef<ModuleOp> module = cloneKernels(plan);
   PassManager passes(plan.getContext());
-  buildCpuPipeline(passes);
+  buildCpuPipeline(passes,
+                   features.contains("+f16c") || features.contains("+neon"));
   if (failed(passes.run(*module)))
     return failure();
 
@@ -165,6 +184,6 @@ LogicalResult dv::generateCpuCode(ModuleOp plan, rt::Program &program) {
   if (!bytes)
     return emitError(UnknownLoc::get(plan.getContext()),
                      toString(bytes.takeError()));
-  program.images = {{features.str(), std::move(*bytes)}};
+  program.images.push_back({features.str(), std::move(*bytes)});
   return success();
 }

@@ -36,7 +36,7 @@ public:
         type(getElementTypeOrSelf(input)),
         bytes(type.getIntOrFloatBitWidth() / 8),
         width(cast<ShapedType>(panels.getType()).getShape().back()),
-        micro(type, e.getSchedule()), height(micro.getHeight()),
+        micro(type, e.getSchedule(), width), height(micro.getHeight()),
         shape(e.getShape(op->getResult(0))), inputShape(e.getShape(input)),
         taps(e.getSteps()) {
     columns = shape.pop_back_val();
@@ -113,10 +113,13 @@ private:
           auto ifNext = [&](Int x) {
             return Int(e, e.select(hasNext, x.value, e.constant(0).value));
           };
-          micro.call(e, {count, sources, e.product(taps), length, panel,
-                         e.advance(sums, type, i * width), e.constant(kStride),
-                         e.advance(panel, type, ifNext(ahead)),
-                         ifNext(prefetchStride)});
+          for (int64_t strip = 0; strip < width; strip += micro.getWidth())
+            micro.call(e, {count, sources, e.product(taps), length,
+                           e.advance(panel, type, e.constant(strip)),
+                           e.advance(sums, type, i * width + strip),
+                           e.constant(kStride),
+                           e.advance(panel, type, ifNext(ahead)),
+                           ifNext(prefetchStride)});
         });
     Int first = firstPanel * width, span = groupPanels * width;
     Int last = (columns % span).getConstant() == 0 ? first + span

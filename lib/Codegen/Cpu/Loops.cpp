@@ -173,6 +173,36 @@ static void emitUpdate(KernelEmitter &e, Task task, core::UpdateSliceOp op) {
         [&](const Position &position) { e.emitUpdate(op, position); });
 }
 
+/// The first task does it all, since the updates of a row must keep their
+/// order.
+static void emitScatter(KernelEmitter &e, Task task, core::ScatterOp op) {
+  Task alone{e.constant(0), e.constant(1)};
+  Ints shape = e.getResultShape(), indices = e.getShape(op.getIndices());
+  ArrayRef<Int> rowShape = ArrayRef(shape).drop_front();
+  Int width = e.product(rowShape);
+  auto applyRow = [&](Int number) {
+    Int row = e.emitScatterIndex(op, number);
+    Value isInside = e.isBelow(row, shape[0]);
+    e.noteFault(op, isInside);
+    Ints outer = e.delinearize(number, indices);
+    e.when(isInside, [&] {
+      emitPositions(e, alone, rowShape, [&](const Position &inRow) {
+        Position update{outer, number * width + inRow.offset};
+        update.coordinates.append(inRow.coordinates);
+        e.emitScatterUpdate(op, update, row * width + inRow.offset);
+      });
+    });
+  };
+  e.when(e.isEqual(task.number, alone.number), [&] {
+    if (!e.getKernel().getDestination())
+      emitPositions(e, alone, shape, [&](const Position &position) {
+        e.emitCopy(op.getInput(), position, position.offset);
+      });
+    if (hasElements(op.getIndices()))
+      e.loop(e.constant(0), e.product(indices), applyRow);
+  });
+}
+
 void codegen::emitLoops(KernelEmitter &e, Task task) {
   auto emitResult = [&](const Position &position) { e.emitResult(position); };
   switch (e.getSchedule().getLoops()) {
@@ -188,6 +218,8 @@ void codegen::emitLoops(KernelEmitter &e, Task task) {
   case plan::Loops::Gemm: return emitGemm(e, task);
   case plan::Loops::Update:
     return emitUpdate(e, task, cast<core::UpdateSliceOp>(e.getRoot()));
+  case plan::Loops::Scatter:
+    return emitScatter(e, task, cast<core::ScatterOp>(e.getRoot()));
   default: llvm_unreachable("the verifier allows no other loops on a CPU");
   }
 }

@@ -1,5 +1,6 @@
 // --dv-expand-math: transcendental functions on the CPU.
 
+#include "Cpu/Halves.h"
 #include "Scalars.h"
 #include "dv/Codegen/Passes.h"
 
@@ -11,6 +12,9 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Transforms/DialectConversion.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <numbers>
 
 namespace dv {
 #define GEN_PASS_DEF_EXPANDMATHPASS
@@ -27,8 +31,8 @@ namespace {
 /// Formulas with no branch, so that they vectorise. Their coefficients are
 /// fitted for the least largest relative error.
 struct Formulas : Emitter {
-  Formulas(OpBuilder &builder, Operation *op)
-      : Emitter(builder, op->getLoc()), x(op->getOperand(0)) {}
+  Formulas(OpBuilder &builder, Location loc, Value x)
+      : Emitter(builder, loc), x(x) {}
 
   /// x P(x²) / Q(x²), within 4e-7.
   Value erf() {
@@ -51,6 +55,54 @@ struct Formulas : Emitter {
                                       0.243014639, 0.282387591, 0.282085716}));
     Value tail = apply(Mul, scaled, apply(Exp, apply(Mul, x, apply(Neg, x))));
     return select(apply(Lt, x, number(0)), apply(Sub, number(2), tail), tail);
+  }
+
+  /// Kahan's forms, in which the rounding of 1 + x, or of exp(x), cancels.
+  Value log1p() {
+    Value sum = apply(Add, x, number(1)), kept = apply(Sub, sum, number(1));
+    Value scaled = apply(Mul, apply(Log, sum), apply(Div, x, kept));
+    Value isSelf = create<arith::OrIOp>(apply(Eq, kept, number(0)),
+                                        apply(Eq, x, number(INFINITY)));
+    return select(isSelf, x, scaled);
+  }
+  Value expm1() {
+    Value power = apply(Exp, x), less = apply(Sub, power, number(1));
+    Value scaled = apply(Mul, less, apply(Div, x, apply(Log, power)));
+    return select(apply(Lt, apply(Abs, x), number(1)),
+                  select(apply(Eq, less, number(0)), x, scaled), less);
+  }
+
+  /// These two take a float32 that has been widened, and any size of it.
+  Value sin() {
+    // Summing the turns loses the sign of a zero.
+    return select(apply(Eq, x, number(0)), x, sinOfHalfTurns(getHalfTurns()));
+  }
+  Value cos() {
+    return sinOfHalfTurns(apply(Add, getHalfTurns(), number(0.5)));
+  }
+
+  /// x / pi, less a multiple of 2. Each piece of 1 / (2 pi) has 29 bits, so its
+  /// product with a float32 is exact, and its whole turns can be dropped.
+  Value getHalfTurns() {
+    Value turns = number(0);
+    for (double piece :
+         {0x1.45f306dp-3, 0x1.9391054p-32, 0x1.4fe13abp-61, 0x1.d1f534dp-90,
+          0x1.b81b6c5p-119, 0x1.5993c4p-150, 0x1.c820ff2p-177})
+      turns = apply(Add, turns, dropWhole(apply(Mul, x, number(piece))));
+    return apply(Add, turns, turns);
+  }
+  Value dropWhole(Value y) { return apply(Sub, y, apply(Round, y)); }
+
+  /// Taylor's series, within 1e-9 for a quarter of a turn.
+  Value sinOfHalfTurns(Value y) {
+    Value angle = apply(Mul, dropWhole(y), number(std::numbers::pi));
+    Value near =
+        apply(Mul, angle,
+              evaluate(apply(Mul, angle, angle),
+                       {1.0 / 6227020800, -1.0 / 39916800, 1.0 / 362880,
+                        -1.0 / 5040, 1.0 / 120, -1.0 / 6, 1}));
+    Value parity = dropWhole(apply(Mul, apply(Round, y), number(0.5)));
+    return select(apply(Eq, parity, number(0)), near, apply(Neg, near));
   }
 
   Value number(double value) {
@@ -76,16 +128,37 @@ struct Formulas : Emitter {
 
 } // namespace
 
-static LogicalResult expandMath(ModuleOp module) {
+/// Null for an op that has no formula.
+static Value emitFormula(Operation *op) {
+  if (op->getNumOperands() != 1 || !op->getOperand(0).getType().isF32())
+    return nullptr;
+  OpBuilder builder(op);
+  Formulas single(builder, op->getLoc(), op->getOperand(0));
+  if (isa<math::SinOp, math::CosOp, math::TanOp>(op)) {
+    Formulas wide(builder, op->getLoc(),
+                  single.create<arith::ExtFOp>(builder.getF64Type(), single.x));
+    Value result = isa<math::CosOp>(op) ? wide.cos() : wide.sin();
+    if (isa<math::TanOp>(op))
+      result = wide.apply(Div, result, wide.cos());
+    return wide.create<arith::TruncFOp>(builder.getF32Type(), result);
+  }
+  return TypeSwitch<Operation *, Value>(op)
+      .Case([&](math::ErfOp) { return single.erf(); })
+      .Case([&](math::ErfcOp) { return single.erfc(); })
+      .Case([&](math::Log1pOp) { return single.log1p(); })
+      .Case([&](math::ExpM1Op) { return single.expm1(); })
+      .Default([](Operation *) { return Value(); });
+}
+
+static LogicalResult expandMath(ModuleOp module, bool convertsHalves) {
   MLIRContext *context = module.getContext();
-  module.walk([](Operation *op) {
-    if (!isa<math::ErfOp, math::ErfcOp>(op) ||
-        !op->getResult(0).getType().isF32())
+  module.walk([&](Operation *op) {
+    Value formula = emitFormula(op);
+    if (!formula && !convertsHalves)
+      formula = emitHalfConversion(op);
+    if (!formula)
       return;
-    OpBuilder builder(op);
-    Formulas formulas(builder, op);
-    op->getResult(0).replaceAllUsesWith(isa<math::ErfOp>(op) ? formulas.erf()
-                                                             : formulas.erfc());
+    op->getResult(0).replaceAllUsesWith(formula);
     op->erase();
   });
   RewritePatternSet patterns(context);
@@ -109,8 +182,10 @@ static LogicalResult expandMath(ModuleOp module) {
 namespace {
 
 struct ExpandMath : dv::impl::ExpandMathPassBase<ExpandMath> {
+  using Base::Base;
+
   void runOnOperation() override {
-    if (failed(expandMath(getOperation())))
+    if (failed(expandMath(getOperation(), convertsHalves)))
       signalPassFailure();
   }
 };

@@ -4,20 +4,28 @@
 // loads one row of the panel and adds it, scaled by one input per row:
 //
 //   for k:  for row:  sums[row] += broadcast(input[row][k]) * panel[k]
+//
+// Each value is one register. LLVM would split a wider vector well only if its
+// width were a power of two.
 
 #include "Cpu/MicroKernel.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace dv;
 using namespace dv::codegen;
 
-MicroKernel::MicroKernel(Type type, plan::ScheduleAttr schedule)
+MicroKernel::MicroKernel(Type type, plan::ScheduleAttr schedule,
+                         int64_t panelWidth)
     : type(type), height(schedule.getTile()[0]), width(schedule.getTile()[1]),
-      vectors(llvm::divideCeilSigned(width, schedule.getVector())),
-      name(llvm::formatv("dv_tile_{0}x{1}x{2}", height, width, type)) {}
+      panelWidth(panelWidth), lanes(std::gcd(width, schedule.getVector())),
+      vectors(width / lanes),
+      name(llvm::formatv("dv_tile_{0}x{1}x{2}_of_{3}", height, width, type,
+                         panelWidth)) {}
 
 void MicroKernel::call(Emitter &e, const Arguments &a) const {
   auto module = e.builder.getBlock()->getParent()->getParentOfType<ModuleOp>();
@@ -51,56 +59,70 @@ LLVM::LLVMFuncOp MicroKernel::define(ModuleOp module) const {
   return function;
 }
 
+/// `sums` has the vectors of each row in turn.
+Values MicroKernel::addStep(Emitter &e, ValueRange sources, Value panel,
+                            Int step, ValueRange sums) const {
+  auto vector = VectorType::get(lanes, type);
+  Values weights, after;
+  for (int64_t i = 0; i < vectors; ++i)
+    weights.push_back(e.load(vector, panel, step * panelWidth + i * lanes));
+  for (Value source : sources) {
+    Value input =
+        e.create<vector::BroadcastOp>(vector, e.load(type, source, step));
+    // Without the instruction, an exact FMA would be a call.
+    for (Value weight : weights)
+      after.push_back(
+          e.create<LLVM::FMulAddOp>(input, weight, sums[after.size()]));
+  }
+  return after;
+}
+
 void MicroKernel::emitRows(Emitter &e, const Arguments &a,
                            int64_t count) const {
   // Two multiply-adds start in each cycle and take four. A short tile keeps
   // that many in flight by having several sets of sums, each for its own K.
   constexpr int64_t kInFlight = 8;
-  int64_t sets = std::max<int64_t>(kInFlight / (count * vectors), 1);
-  auto vector = VectorType::get(width, type);
-  Values totals = e.loop(
-      e.constant(0), a.taps, Values(sets * count, e.zero(vector)),
-      [&](Int tap, ValueRange initial) {
-        Values sources;
-        for (int64_t row = 0; row < count; ++row)
-          sources.push_back(e.loadPointer(a.sources, tap * height + row));
-        Value panel = e.advance(a.panel, type, tap * a.length * width);
-        Value upcoming =
-            e.advance(a.upcoming, type, tap * a.length * a.prefetchStride);
-        auto addSteps = [&](Int first, int64_t steps, Values sums) {
-          for (int64_t set = 0; set < steps; ++set) {
-            Int step = first + set;
-            Value weights = e.load(vector, panel, step * width);
-            LLVM::Prefetch::create(
-                e.builder, e.loc,
-                e.advance(upcoming, type, step * a.prefetchStride),
-                /*rw=*/0, /*hint=*/2, /*cache=*/1);
-            for (auto [source, sum] :
-                 llvm::zip(sources, llvm::drop_begin(sums, set * count)))
-              sum = e.create<vector::FMAOp>(
-                  e.create<vector::BroadcastOp>(vector,
-                                                e.load(type, source, step)),
-                  weights, sum);
-          }
-          return sums;
-        };
-        Int whole = a.length / sets * sets;
-        Values sums = e.loop(
-            e.constant(0), whole, initial,
-            [&](Int step, ValueRange sums) {
-              return addSteps(step, sets, sums);
-            },
-            e.constant(sets));
-        if (sets == 1)
-          return sums;
-        return e.loop(whole, a.length, sums, [&](Int step, ValueRange sums) {
-          return addSteps(step, 1, sums);
-        });
-      });
-  for (int64_t row = 0; row < count; ++row) {
-    Value sum = totals[row];
+  int64_t perSet = count * vectors,
+          sets = std::max<int64_t>(kInFlight / perSet, 1);
+  auto addTap = [&](Int tap, ValueRange initial) {
+    Values sources;
+    for (int64_t row = 0; row < count; ++row)
+      sources.push_back(e.loadPointer(a.sources, tap * height + row));
+    Value panel = e.advance(a.panel, type, tap * a.length * panelWidth);
+    Value upcoming =
+        e.advance(a.upcoming, type, tap * a.length * a.prefetchStride);
+    auto addSteps = [&](Int first, int64_t steps, ValueRange before) {
+      Values after;
+      for (int64_t set = 0; set < steps; ++set) {
+        Int step = first + set;
+        LLVM::Prefetch::create(
+            e.builder, e.loc,
+            e.advance(upcoming, type, step * a.prefetchStride),
+            /*rw=*/0, /*hint=*/2, /*cache=*/1);
+        after.append(addStep(e, sources, panel, step,
+                             before.slice(set * perSet, perSet)));
+      }
+      llvm::append_range(after, before.drop_front(after.size()));
+      return after;
+    };
+    Int whole = a.length / sets * sets;
+    Values sums = e.loop(
+        e.constant(0), whole, initial,
+        [&](Int step, ValueRange sums) { return addSteps(step, sets, sums); },
+        e.constant(sets));
+    if (sets == 1)
+      return sums;
+    return e.loop(whole, a.length, sums, [&](Int step, ValueRange sums) {
+      return addSteps(step, 1, sums);
+    });
+  };
+  Value zero = e.zero(VectorType::get(lanes, type));
+  Values totals =
+      e.loop(e.constant(0), a.taps, Values(sets * perSet, zero), addTap);
+  for (int64_t i = 0; i < perSet; ++i) {
+    Value sum = totals[i];
     for (int64_t set = 1; set < sets; ++set)
-      sum = e.create<arith::AddFOp>(sum, totals[set * count + row]);
-    e.store(sum, a.sums, a.stride * row);
+      sum = e.create<arith::AddFOp>(sum, totals[set * perSet + i]);
+    e.store(sum, a.sums, a.stride * (i / vectors) + i % vectors * lanes);
   }
 }

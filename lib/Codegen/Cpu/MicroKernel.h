@@ -11,10 +11,10 @@
 
 namespace dv::codegen {
 
-/// Multiplies a few rows by one panel of weights.
+/// Multiplies a few rows by a strip of a panel of weights, or by all of it.
 class MicroKernel {
 public:
-  MicroKernel(mlir::Type type, plan::ScheduleAttr schedule);
+  MicroKernel(mlir::Type type, plan::ScheduleAttr schedule, int64_t panelWidth);
 
   struct Arguments {
     /// From 1 to the height.
@@ -22,6 +22,7 @@ public:
     /// For each tap, `getHeight()` pointers to `length` consecutive inputs.
     mlir::Value sources;
     Int taps, length;
+    /// At the strip's first column.
     mlir::Value panel;
     /// Where the sums go, and the elements from one of their rows to the next.
     mlir::Value sums;
@@ -33,16 +34,21 @@ public:
   };
 
   int64_t getHeight() const { return height; }
+  int64_t getWidth() const { return width; }
 
   /// Emits a call, and the function if the module lacks it.
   void call(Emitter &e, const Arguments &arguments) const;
 
 private:
   mlir::LLVM::LLVMFuncOp define(mlir::ModuleOp module) const;
+  Values addStep(Emitter &e, mlir::ValueRange sources, mlir::Value panel,
+                 Int step, mlir::ValueRange sums) const;
   void emitRows(Emitter &e, const Arguments &arguments, int64_t count) const;
 
   mlir::Type type;
-  int64_t height, width, vectors;
+  int64_t height, width, panelWidth;
+  /// The elements of one register, and the registers across the tile.
+  int64_t lanes, vectors;
   std::string name;
 };
 

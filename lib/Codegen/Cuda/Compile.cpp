@@ -179,6 +179,11 @@ private:
     annotateKernels(plan, *code);
     if (llvm::Error error = toolkit.linkLibrary(*code))
       return error;
+    // TensorFlow's rule. A GPU has no such mode for float64.
+    for (llvm::Function &function : *code)
+      if (!function.isIntrinsic())
+        function.addFnAttr("denormal-fp-math-f32",
+                           "preserve-sign,preserve-sign");
     // The back end would merge the accesses anyway. Doing it here shows the
     // simulator the alignment that they will need.
     optimize(*code, **machine, "default<O2>,function(load-store-vectorizer)");

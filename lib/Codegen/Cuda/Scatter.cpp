@@ -1,10 +1,10 @@
 // CUDA kernels for scatters.
 //
 // Each warp owns a range of the result's rows. It copies them, unless they are
-// the destination's, looks through
-// all the indices, and applies the updates that fall in its range, in order. So
-// there are no atomics, and the result is the same in every run. An element
-// always belongs to the same lane, so no lane waits for another.
+// the destination's, looks through all the indices, and applies the updates
+// that fall in its range, in order. So there are no atomics, and the result is
+// the same in every run. An element always belongs to the same lane, so no lane
+// waits for another.
 
 #include "Cuda/GpuEmitter.h"
 
@@ -13,28 +13,6 @@
 using namespace mlir;
 using namespace dv;
 using namespace dv::codegen;
-
-static Int readIndex(GpuEmitter &e, core::ScatterOp op, Int number) {
-  Value indices = op.getIndices();
-  Value index = e.emitElement(
-      indices, {e.delinearize(number, e.getShape(indices)), number});
-  return {e, emitCast(e, index, op.getIndices().getType().getElementType(),
-                      e.builder.getI64Type())};
-}
-
-static void applyUpdate(GpuEmitter &e, core::ScatterOp op, Int from, Int to) {
-  Type type = op.getType().getElementType();
-  Value update =
-      e.emitElement(op.getUpdates(),
-                    {e.delinearize(from, e.getShape(op.getUpdates())), from});
-  if (std::optional<core::ScalarFn> fn = op.getFn()) {
-    if (type.isInteger() && fn == core::ScalarFn::Div)
-      e.noteFault(op, emitCast(e, update, type, e.builder.getI1Type()));
-    Value old = e.load(update.getType(), e.getResultBuffer(), to);
-    update = emitScalarFn(e, *fn, {old, update}, type, type);
-  }
-  e.store(update, e.getResultBuffer(), to);
-}
 
 void codegen::emitScatter(GpuEmitter &e, core::ScatterOp op) {
   constexpr int64_t kWarps = kBlockThreads / kWarp, kRowsPerWarp = 4;
@@ -57,13 +35,15 @@ void codegen::emitScatter(GpuEmitter &e, core::ScatterOp op) {
     Int number = base + Int(e, LLVM::CountTrailingZerosOp::create(
                                    e.builder, e.loc, bits.value.getType(),
                                    bits.value, false));
-    Int row = readIndex(e, op, number);
+    Int row = e.emitScatterIndex(op, number);
     forOwnElements(row, row + 1, [&](Int offset) {
-      applyUpdate(e, op, offset + (number - row) * inner, offset);
+      Int from = offset + (number - row) * inner;
+      e.emitScatterUpdate(
+          op, {e.delinearize(from, e.getShape(op.getUpdates())), from}, offset);
     });
   };
   auto searchChunk = [&](Int base) {
-    Int row = readIndex(e, op, min(base + lane, count - 1));
+    Int row = e.emitScatterIndex(op, min(base + lane, count - 1));
     e.noteFault(op, e.isBelow(row, rows));
     Int found = e.ballot(e.both(e.isBelow(base + lane, count),
                                 e.isBelow(row - first, end - first)));

@@ -143,8 +143,9 @@ static bool suitsRoot(Loops loops, KernelOp kernel, bool isForGpu) {
   Operation *root = kernel.getRoot();
   if (isa<core::UpdateSliceOp>(root))
     return loops == Loops::Update && kernel.getDestination();
-  return isForGpu && ((loops == Loops::Scatter && isa<core::ScatterOp>(root)) ||
-                      (loops == Loops::Scan && isa<core::ScanOp>(root)) ||
+  if (isa<core::ScatterOp>(root))
+    return loops == Loops::Scatter;
+  return isForGpu && ((loops == Loops::Scan && isa<core::ScanOp>(root)) ||
                       (loops == Loops::Sort && isa<core::SortOp>(root)));
 }
 
@@ -229,9 +230,10 @@ static bool fitsCpu(ScheduleAttr schedule, KernelOp kernel) {
     return true;
   Value panels =
       getReductions(kernel)[0]->getOperand(1).getDefiningOp()->getOperand(0);
+  int64_t width = core::getShape(panels).back();
   return tile.size() == 2 && tile[0] > 0 && tile[0] <= kMaxRows &&
-         tile[1] == core::getShape(panels).back() && tile[1] <= kMaxColumns &&
-         schedule.getVector() > 0;
+         tile[1] > 0 && width > 0 && width % tile[1] == 0 &&
+         width <= kMaxColumns && schedule.getVector() > 0;
 }
 
 static bool fitsGpu(ScheduleAttr schedule, KernelOp kernel) {

@@ -21,6 +21,7 @@ std::string dv::rt::getHostFeatures() {
   DV_FEATURE("avx2");
   DV_FEATURE("fma");
   DV_FEATURE("bmi2");
+  DV_FEATURE("f16c");
   DV_FEATURE("avx512f");
   DV_FEATURE("avx512bw");
   DV_FEATURE("avx512dq");

@@ -2,6 +2,8 @@
 
 #include "Cpu/ThreadPool.h"
 
+#include "dv/Runtime/Subnormals.h"
+
 #include <chrono>
 #include <sched.h>
 
@@ -122,6 +124,7 @@ void ThreadPool::Job::drain(size_t thread) {
 }
 
 void ThreadPool::serve(size_t thread) {
+  FlushSubnormals flush;
   for (uint32_t seen = 0; !isStopping;) {
     if (!spinUntil([&] { return epoch != seen; }))
       epoch.wait(seen);

@@ -76,21 +76,32 @@ static void evaluateSort(Call &call) {
   if (kept > length)
     fail("cannot keep ", kept, " of ", length, " elements");
   visitOrdered(input.getDType(), [&]<typename T>(T) {
+    using Item = std::pair<T, int64_t>;
+    auto isLess = [](T a, T b) {
+      return a < b || (std::isnan(b) && !std::isnan(a));
+    };
+    auto precedes = [&](const Item &a, const Item &b) {
+      return descending ? isLess(b.first, a.first) : isLess(a.first, b.first);
+    };
+    auto precedesOrIsEarlier = [&](const Item &a, const Item &b) {
+      return a.second < b.second ? !precedes(b, a) : precedes(a, b);
+    };
     std::vector<T> row(length);
-    auto isLess = [&](int64_t a, int64_t b) {
-      return row[a] < row[b] || (std::isnan(row[b]) && !std::isnan(row[a]));
-    };
-    auto precedes = [&](int64_t a, int64_t b) {
-      bool isTie = !isLess(a, b) && !isLess(b, a);
-      if (isTie)
-        return a < b;
-      return descending ? isLess(b, a) : isLess(a, b);
-    };
+    std::vector<Item> items(length);
+    std::vector<int64_t> order(kept);
     for (int64_t start = 0; start < result.size(); start += kept) {
       widen<T>(input, row, start / kept * length);
-      std::vector<int64_t> order = countTo(length);
-      std::ranges::partial_sort(order, order.begin() + kept, precedes);
-      narrow<int64_t>(std::span(order).first(kept), result, start);
+      for (int64_t i = 0; i < length; ++i)
+        items[i] = {row[i], i};
+      // A heap is the faster only while it is small.
+      if (kept < length / 8)
+        std::ranges::partial_sort(items, items.begin() + kept,
+                                  precedesOrIsEarlier);
+      else
+        std::ranges::stable_sort(items, precedes);
+      for (int64_t i = 0; i < kept; ++i)
+        order[i] = items[i].second;
+      narrow<int64_t>(order, result, start);
     }
   });
 }

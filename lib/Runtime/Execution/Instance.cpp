@@ -4,6 +4,7 @@
 
 #include "Execution/ContextPool.h"
 #include "Execution/SavedState.h"
+#include "dv/Runtime/Subnormals.h"
 #include "dv/Runtime/Suggest.h"
 
 #include <algorithm>
@@ -56,6 +57,7 @@ public:
     Budget::Scope budget(state->budget);
     StateLock::Guard guard(state->lock, routine.access, options);
     ContextPool::Lease context(contexts);
+    FlushSubnormals flush;
     context->run(routine, inputs, outputs, options, times);
   }
 

@@ -17,35 +17,55 @@ using Box = std::array<float, 4>;
 struct Candidate {
   int64_t index;
   float score;
+  /// How many of the kept boxes its score already allows for.
+  size_t met = 0;
 };
 
 struct Suppression {
+  using Overlap = std::function<float(int64_t, int64_t)>;
+
   /// The boxes that survive, best first.
-  std::vector<Candidate>
-  select(std::span<const double> scores,
-         const std::function<float(int64_t, int64_t)> &getOverlap) const {
+  std::vector<Candidate> select(std::span<const double> scores,
+                                const Overlap &getOverlap) const {
     if (limit < 0 || sigma < 0)
       fail("the size and the sigma must not be negative");
     std::vector<Candidate> left, kept;
     for (int64_t i = 0; i < std::ssize(scores); ++i)
-      left.push_back({i, static_cast<float>(scores[i])});
-    auto isOut = [&](Candidate candidate) {
-      return !(candidate.score > minScore);
-    };
-    for (std::erase_if(left, isOut); !left.empty() && std::ssize(kept) < limit;
-         std::erase_if(left, isOut)) {
-      auto best = std::ranges::max_element(left, {}, &Candidate::score);
-      kept.push_back(*best);
-      left.erase(best);
-      for (Candidate &other : left) {
-        float overlap = getOverlap(other.index, kept.back().index);
-        if (sigma > 0)
-          other.score *= std::exp(-0.5F / sigma * overlap * overlap);
-        else if (overlap > maxOverlap)
-          other.score = NAN;
+      if (auto score = static_cast<float>(scores[i]); score > minScore)
+        left.push_back({i, score});
+    // A box meets those that are kept only once it is the best that is left.
+    std::ranges::make_heap(left, isWorse);
+    while (!left.empty() && std::ssize(kept) < limit) {
+      std::ranges::pop_heap(left, isWorse);
+      Candidate best = left.back();
+      left.pop_back();
+      float score = lowerScore(best, kept, getOverlap);
+      if (score == best.score) {
+        kept.push_back(best);
+      } else if (score > minScore) {
+        left.push_back({best.index, score, kept.size()});
+        std::ranges::push_heap(left, isWorse);
       }
     }
     return kept;
+  }
+
+  /// NaN if it is suppressed.
+  float lowerScore(const Candidate &box, std::span<const Candidate> kept,
+                   const Overlap &getOverlap) const {
+    float score = box.score;
+    for (const Candidate &better : kept.subspan(box.met)) {
+      float overlap = getOverlap(box.index, better.index);
+      if (sigma > 0)
+        score *= std::exp(-0.5F / sigma * overlap * overlap);
+      else if (overlap > maxOverlap)
+        return NAN;
+    }
+    return score;
+  }
+
+  static bool isWorse(const Candidate &a, const Candidate &b) {
+    return a.score < b.score || (a.score == b.score && a.index > b.index);
   }
 
   int64_t limit;
@@ -102,7 +122,8 @@ static void suppress(Call &call) {
     rule.sigma = static_cast<float>(call.real(5));
   Shape indices;
   std::vector<double> newScores;
-  for (auto [index, score] : rule.select(scores, [&](int64_t a, int64_t b) {
+  for (auto [index, score, met] :
+       rule.select(scores, [&](int64_t a, int64_t b) {
          return measureOverlap(boxes[a], boxes[b]);
        })) {
     indices.push_back(index);
@@ -164,7 +185,8 @@ static void suppressByClass(Call &call) {
       };
       for (int64_t i = 0; i < count; ++i)
         column[i] = scores[(image * count + i) * classes + label];
-      for (auto [index, score] : rule.select(column, [&](int64_t a, int64_t b) {
+      for (auto [index, score, met] :
+           rule.select(column, [&](int64_t a, int64_t b) {
              return measureOverlap(getBox(a), getBox(b));
            }))
         found.emplace_back(score, label, getBox(index));

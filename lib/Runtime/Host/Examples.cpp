@@ -13,17 +13,12 @@ namespace {
 
 /// One key's values in each row, where a row is an example or one step of one.
 struct Column {
-  void add(std::string_view feature) {
-    Tensor values = readFeature(feature, dtype);
-    present.push_back(static_cast<bool>(values));
-    rows.push_back(values ? values : Tensor::allocate(dtype, {0}));
-    splits.push_back(splits.back() + rows.back().size());
-    longest = std::max(longest, rows.back().size());
-  }
-  Tensor getValues() const { return joinRows(rows, dtype, {}); }
+  int64_t countRows() const { return std::ssize(present); }
+  int64_t getLength(int64_t row) const { return splits[row + 1] - splits[row]; }
 
   DType dtype;
-  std::vector<Tensor> rows;
+  /// Those of all the rows, between which `splits` has the bounds.
+  Tensor values;
   std::vector<bool> present;
   Shape splits = {0};
   int64_t longest = 0;
@@ -49,14 +44,14 @@ public:
       Shape indices, shape = getOuterShape(column);
       shape.push_back(column.longest);
       forEachRow(column, [&](int64_t example, int64_t step, int64_t row) {
-        for (int64_t i = 0; i < column.rows[row].size(); ++i) {
+        for (int64_t i = 0; i < column.getLength(row); ++i) {
           indices.insert(indices.end(), batch.size(), example);
           indices.insert(indices.end(), inLists, step);
           indices.push_back(i);
         }
       });
       set(slots[0], indices, {column.splits.back(), std::ssize(shape)});
-      call.results[slots[1]] = column.getValues();
+      call.results[slots[1]] = column.values;
       set(slots[2], shape, {std::ssize(shape)});
     });
   }
@@ -64,7 +59,7 @@ public:
   void parseRagged(const Tensor &keys) {
     forEachKey(keys, 2 + inLists, 0,
                [&](const Column &column, size_t, Slots slots) {
-                 call.results[slots[0]] = column.getValues();
+                 call.results[slots[0]] = column.values;
                  if (inLists)
                    set(slots[1], column.steps, {std::ssize(column.steps)});
                  set(slots.back(), column.splits, {std::ssize(column.splits)});
@@ -96,8 +91,7 @@ public:
       }
       Tensor result = allocate(column, shape);
       forEachRow(column, [&](int64_t example, int64_t step, int64_t row) {
-        copyRow(column.rows[row], width, result,
-                example * column.mostSteps + step);
+        copyRow(column, row, width, result, example * column.mostSteps + step);
       });
       call.results[slots[0]] = result;
       set(slots[1], lengths, batch);
@@ -131,16 +125,25 @@ private:
 
   Column read(std::string_view key, DType dtype) const {
     Column column{dtype};
+    FeatureValues values(dtype);
+    auto addRow = [&](std::string_view feature) {
+      column.present.push_back(values.add(feature));
+      column.longest =
+          std::max(column.longest, values.size() - column.splits.back());
+      column.splits.push_back(values.size());
+    };
     for (const FeatureMap &map : maps) {
       auto found = map.find(key);
       std::string_view message = found == map.end() ? "" : found->second;
-      for (std::string_view feature :
-           inLists ? readFeatureList(message) : std::vector{message})
-        column.add(feature);
-      column.mostSteps = std::max(column.mostSteps, std::ssize(column.rows) -
-                                                        column.steps.back());
-      column.steps.push_back(std::ssize(column.rows));
+      if (inLists)
+        std::ranges::for_each(readFeatureList(message), addRow);
+      else
+        addRow(message);
+      column.mostSteps =
+          std::max(column.mostSteps, column.countRows() - column.steps.back());
+      column.steps.push_back(column.countRows());
     }
+    column.values = values.toTensor();
     return column;
   }
 
@@ -164,21 +167,30 @@ private:
     return Tensor::zeros(column.dtype, shape);
   }
 
-  static void copyRow(const Tensor &values, int64_t width, const Tensor &result,
-                      int64_t row) {
-    if (values.size() != width)
-      fail("it has ", values.size(), " values, and ", width, " are expected");
-    copyElements(values, 0, result, row * width, width);
+  static void checkWidth(int64_t count, int64_t width) {
+    if (count != width)
+      fail("it has ", count, " values, and ", width, " are expected");
+  }
+
+  static void copyRow(const Column &column, int64_t from, int64_t width,
+                      const Tensor &result, int64_t to) {
+    checkWidth(column.getLength(from), width);
+    copyElements(column.values, column.splits[from], result, to * width, width);
   }
 
   Tensor fillRows(const Column &column, const Shape &shape,
                   const Tensor &fallback) const {
     Tensor result = allocate(column, shape);
-    for (int64_t row = 0; row < std::ssize(column.rows); ++row) {
-      if (!column.present[row] && fallback.size() == 0)
+    int64_t width = countElements(shape);
+    for (int64_t row = 0; row < column.countRows(); ++row) {
+      if (column.present[row]) {
+        copyRow(column, row, width, result, row);
+        continue;
+      }
+      if (fallback.size() == 0)
         fail("it is required, and example ", row, " lacks it");
-      copyRow(column.present[row] ? column.rows[row] : fallback,
-              countElements(shape), result, row);
+      checkWidth(fallback.size(), width);
+      copyElements(fallback, 0, result, row * width, width);
     }
     return result;
   }
@@ -190,10 +202,12 @@ private:
     shape[0] = column.longest / stride;
     Tensor result = allocate(column, shape);
     fill(result, padding);
-    for (int64_t row = 0; const Tensor &values : column.rows) {
-      if (values.size() % stride != 0)
-        fail("it has ", values.size(), " values, not a multiple of ", stride);
-      copyElements(values, 0, result, row++ * column.longest, values.size());
+    for (int64_t row = 0; row < column.countRows(); ++row) {
+      int64_t length = column.getLength(row);
+      if (length % stride != 0)
+        fail("it has ", length, " values, not a multiple of ", stride);
+      copyElements(column.values, column.splits[row], result,
+                   row * column.longest, length);
     }
     return result;
   }

@@ -3,6 +3,8 @@
 #include "Host/Features.h"
 
 #include <array>
+#include <cstring>
+#include <optional>
 
 using namespace dv::rt;
 
@@ -82,33 +84,49 @@ std::vector<std::string_view> dv::rt::readFeatureList(std::string_view list) {
   return getFields(list, 1);
 }
 
-static Tensor readList(std::string_view list, DType dtype) {
-  std::vector<std::string_view> runs = getFields(list, 1);
-  if (dtype == DType::String)
-    return Tensor::fromStrings({std::ssize(runs)}, {runs.begin(), runs.end()});
-  std::string bytes;
-  for (std::string_view run : runs)
-    bytes += run;
-  if (dtype == DType::F32) {
-    if (bytes.size() % sizeof(float) != 0)
-      failToParse();
-    return Tensor::borrow(dtype, {std::ssize(bytes) / 4}, bytes.data()).clone();
-  }
-  Shape values;
-  for (std::string_view rest = bytes; !rest.empty();)
-    values.push_back(static_cast<int64_t>(takeVarint(rest)));
-  return Tensor::fromIntegers(dtype, {std::ssize(values)}, values);
+void FeatureValues::addList(std::string_view list) {
+  forEachField(list, [&](uint64_t number, std::string_view run) {
+    if (number != 1)
+      return;
+    if (dtype == DType::String) {
+      strings.push_back(run);
+    } else if (dtype == DType::F32) {
+      if (run.size() % sizeof(float) != 0)
+        failToParse();
+      for (; !run.empty(); run.remove_prefix(sizeof(float)))
+        std::memcpy(&floats.emplace_back(), run.data(), sizeof(float));
+    } else {
+      while (!run.empty())
+        integers.push_back(static_cast<int64_t>(takeVarint(run)));
+    }
+  });
 }
 
-Tensor dv::rt::readFeature(std::string_view feature, DType dtype) {
+bool FeatureValues::add(std::string_view feature) {
   constexpr std::array kKinds = {DType::String, DType::F32, DType::I64};
-  Tensor values;
+  std::optional<std::string_view> last;
   forEachField(feature, [&](uint64_t number, std::string_view list) {
     if (number > kKinds.size())
       failToParse();
     if (kKinds[number - 1] != dtype)
       fail("it holds ", getName(kKinds[number - 1]), ", not ", getName(dtype));
-    values = readList(list, dtype);
+    last = list;
   });
-  return values;
+  if (last)
+    addList(*last);
+  return last.has_value();
+}
+
+int64_t FeatureValues::size() const {
+  return std::ssize(strings) + std::ssize(floats) + std::ssize(integers);
+}
+
+Tensor FeatureValues::toTensor() const {
+  if (size() == 0)
+    return Tensor::allocate(dtype, {0});
+  if (dtype == DType::String)
+    return Tensor::fromStrings({size()}, {strings.begin(), strings.end()});
+  if (dtype == DType::F32)
+    return Tensor::borrow(dtype, {size()}, floats.data()).clone();
+  return Tensor::fromIntegers(dtype, {size()}, integers);
 }

@@ -17,8 +17,26 @@ FeatureMap readFeatures(std::string_view example);
 FeatureMap readFeatureLists(std::string_view sequenceExample);
 std::vector<std::string_view> readFeatureList(std::string_view list);
 
-/// A Feature's values as a vector; no tensor if it has no kind.
-Tensor readFeature(std::string_view feature, DType dtype);
+/// The values of many Features of one type, end to end.
+class FeatureValues {
+public:
+  explicit FeatureValues(DType dtype) : dtype(dtype) {}
+
+  /// Returns false, and adds nothing, for a Feature that has no kind.
+  bool add(std::string_view feature);
+  int64_t size() const;
+  /// A vector.
+  Tensor toTensor() const;
+
+private:
+  void addList(std::string_view list);
+
+  DType dtype;
+  /// Only the one for `dtype` is used.
+  std::vector<std::string_view> strings;
+  std::vector<float> floats;
+  std::vector<int64_t> integers;
+};
 
 } // namespace dv::rt
 

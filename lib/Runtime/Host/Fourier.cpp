@@ -27,9 +27,14 @@ void dv::rt::transformRows(std::span<Complex> values, int64_t length,
 void dv::rt::addFourierBuiltins(BuiltinTable &table) {
   table["FFT"] = [](Call &call) {
     const Tensor &input = call.input(0);
-    std::vector<Complex> values = widen<Complex>(input);
-    transformRows(values, input.dim(input.getRank() - 1),
-                  call.get<int64_t>("inverse"));
-    narrow<Complex>(values, call.addZeros(input.getShape()));
+    Tensor result = call.addZeros(input.getShape());
+    bool inverse = call.get<int64_t>("inverse");
+    // A row at a time, which stays in the cache.
+    std::vector<Complex> row(input.size() == 0 ? 0 : input.getShape().back());
+    for (int64_t start = 0; start < input.size(); start += std::ssize(row)) {
+      widen<Complex>(input, row, start);
+      transformRows(row, std::ssize(row), inverse);
+      narrow<Complex>(row, result, start);
+    }
   };
 }

@@ -6,22 +6,41 @@
 
 #include <algorithm>
 #include <array>
+#include <memory_resource>
 #include <unordered_set>
 
 using namespace dv::rt;
 
+/// The offsets of the elements that are not zero.
+template <typename T>
+static Shape findNonzeroOffsets(std::span<const T> values) {
+  // With no branch, an even mix of both kinds is as fast as any other.
+  Shape offsets(values.size() + 1);
+  size_t count = 0;
+  for (int64_t i = 0; i < std::ssize(values); ++i) {
+    offsets[count] = i;
+    count += values[i] != T{};
+  }
+  offsets.resize(count);
+  return offsets;
+}
+
 static void findNonzero(Call &call) {
   const Tensor &input = call.input(0);
-  std::vector<Complex> values = widen<Complex>(input);
-  Shape found;
-  int64_t next = 0, count = 0;
-  forEachPosition(input.getShape(), [&](const Shape &position) {
-    if (values[next++] == 0.0)
-      return;
-    found.insert(found.end(), position.begin(), position.end());
-    ++count;
-  });
-  call.addIntegers(found, Shape{count, input.getRank()});
+  Shape offsets = input.getDType() == DType::Bool
+                      ? findNonzeroOffsets<uint8_t>(input.values<uint8_t>())
+                      : findNonzeroOffsets<Complex>(widen<Complex>(input));
+  int64_t rank = input.getRank();
+  Shape positions(offsets.size() * rank);
+  for (int64_t i = 0; i < std::ssize(offsets) && rank > 0; ++i) {
+    int64_t rest = offsets[i];
+    for (int64_t axis = rank - 1; axis > 0; --axis) {
+      positions[i * rank + axis] = rest % input.dim(axis);
+      rest /= input.dim(axis);
+    }
+    positions[i * rank] = rest;
+  }
+  call.addIntegers(positions, Shape{std::ssize(offsets), rank});
 }
 
 /// Rows that are equal get equal keys; one with a NaN equals nothing.
@@ -40,13 +59,14 @@ static std::string getKey(const Tensor &tensor, int64_t row) {
   return key;
 }
 
-/// Works on rows; the rule has moved the axis to the front.
-static void findUnique(Call &call) {
+template <typename Key, typename KeyOfRow>
+static void groupRows(Call &call, KeyOfRow getKeyOfRow) {
   const Tensor &input = call.input(0);
-  std::unordered_map<std::string, int64_t> numbers;
+  std::pmr::monotonic_buffer_resource nodes;
+  std::pmr::unordered_map<Key, int64_t> numbers(input.dim(0), &nodes);
   Shape firsts, indices, counts;
   for (int64_t row = 0; row < input.dim(0); ++row) {
-    auto [entry, isNew] = numbers.emplace(getKey(input, row), firsts.size());
+    auto [entry, isNew] = numbers.try_emplace(getKeyOfRow(row), firsts.size());
     if (isNew) {
       firsts.push_back(row);
       counts.push_back(0);
@@ -57,6 +77,20 @@ static void findUnique(Call &call) {
   call.addIntegers(indices);
   if (call.resultTypes.size() > 2)
     call.addIntegers(counts);
+}
+
+/// Works on rows; the rule has moved the axis to the front.
+static void findUnique(Call &call) {
+  const Tensor &input = call.input(0);
+  DType dtype = input.getDType();
+  if (input.size() != input.dim(0) || isFloat(dtype) || isComplex(dtype))
+    return groupRows<std::string>(
+        call, [&](int64_t row) { return getKey(input, row); });
+  if (dtype == DType::String)
+    return groupRows<std::string_view>(
+        call, [&](int64_t row) { return getElementBytes(input, row); });
+  std::vector<uint64_t> values = widen<uint64_t>(input);
+  groupRows<uint64_t>(call, [&](int64_t row) { return values[row]; });
 }
 
 static void subtractLists(Call &call) {

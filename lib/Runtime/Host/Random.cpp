@@ -62,22 +62,26 @@ public:
   double nextUniform(DType dtype) {
     int bits = countFractionBits(dtype);
     uint64_t word = dtype == DType::F64 ? std::rotl(next64(), 32) : next32();
-    return std::ldexp(static_cast<double>(word & ((uint64_t{1} << bits) - 1)),
-                      -bits);
+    int64_t steps = int64_t{1} << bits;
+    return static_cast<double>(static_cast<int64_t>(word) & (steps - 1)) /
+           static_cast<double>(steps);
   }
 
   /// Box and Muller's pair.
   std::array<double, 2> nextNormals(DType dtype) {
-    DType source = dtype == DType::F64 ? dtype : DType::F32;
-    double radius =
-        std::sqrt(-2 * std::log(std::max(nextUniform(source), 1e-7)));
-    double angle = 2 * std::numbers::pi * nextUniform(source);
-    if (source == DType::F32)
-      angle = static_cast<float>(angle);
-    return {radius * std::sin(angle), radius * std::cos(angle)};
+    return dtype == DType::F64 ? nextNormalsIn<double>(dtype)
+                               : nextNormalsIn<float>(DType::F32);
   }
 
 private:
+  template <typename T>
+  std::array<double, 2> nextNormalsIn(DType dtype) {
+    auto uniform = static_cast<T>(std::max(nextUniform(dtype), 1e-7));
+    auto angle = static_cast<T>(2 * std::numbers::pi * nextUniform(dtype));
+    T radius = std::sqrt(-2 * std::log(uniform));
+    return {radius * std::sin(angle), radius * std::cos(angle)};
+  }
+
   void refill() {
     block = std::bit_cast<std::array<uint32_t, 4>>(counter++);
     auto keys = std::bit_cast<std::array<uint32_t, 2>>(key);
@@ -135,6 +139,7 @@ static void fillResult(Call &call, Drawer &&draw) {
   Stream stream(call, 1);
   Tensor result = call.addZeros(call.integers(0, 1));
   std::vector<T> values;
+  values.reserve(result.size() + 4);
   while (std::ssize(values) < result.size())
     draw(stream, result.getDType(), values);
   narrow<T>(std::span(values).first(result.size()), result);

@@ -117,6 +117,17 @@ def convolution_gradients():
         suffix = "V2" if op == "Conv3D" else ""
         yield case(f"{op}BackpropInput{suffix}", input_sizes=i32(image), filter=weights, **options)
         yield case(f"{op}BackpropFilter{suffix}", input=x, filter_sizes=weights.shape, **options)
+    for image, window, strides, padding in [
+        ((2, 7, 8, 3), (4, 4), (2, 2), "SAME"),
+        ((1, 9, 6, 2), (6, 3), (3, 1), "VALID"),
+        ((2, 5, 7, 2), (2, 2), (2, 2), "VALID"),
+        ((1, 4, 5, 6, 2), (2, 4, 3), (2, 2, 3), "SAME"),
+    ]:
+        op, suffix = ("Conv2D", "") if len(window) == 2 else ("Conv3D", "V2")
+        weights = normal(*window, image[-1], 3).view(Constant)
+        options = {"padding": padding, "strides": [1, *strides, 1]}
+        options["out_backprop"] = normal(*get_result_shape(op, normal(*image), weights, **options))
+        yield case(f"{op}BackpropInput{suffix}", input_sizes=i32(image), filter=weights, **options)
     plain = {"strides": [1] * 4, "padding": "SAME", "filter": normal(3, 3, 2, 4).view(Constant)}
     yield case("Conv2DBackpropInput", input_sizes=[4, 5], out_backprop=normal(2, 4, 5, 4), **plain)
     yield failing(

@@ -50,11 +50,12 @@ static void factorSvd(Call &call) {
       addBatchedResults(call, {{least},
                                {rows, isFull ? rows : least},
                                {columns, isFull ? columns : least}});
+  bool hasVectors = call.get<int64_t>("compute_uv", 1);
+  unsigned vectors = isFull ? Eigen::ComputeFullU | Eigen::ComputeFullV
+                            : Eigen::ComputeThinU | Eigen::ComputeThinV;
   for (int64_t i = 0; i < count && least > 0; ++i) {
-    Eigen::JacobiSVD<Reals> svd(
-        readMatrix<double>(call.input(0), i),
-        isFull ? Eigen::ComputeFullU | Eigen::ComputeFullV
-               : Eigen::ComputeThinU | Eigen::ComputeThinV);
+    Eigen::BDCSVD<Eigen::MatrixXd> svd(readMatrix<double>(call.input(0), i),
+                                       hasVectors ? vectors : 0);
     if (svd.info() != Eigen::Success) {
       for (const Tensor &result : call.results)
         narrow<double>(std::vector<double>(result.size() / count, NAN), result,
@@ -62,10 +63,12 @@ static void factorSvd(Call &call) {
       continue;
     }
     writeMatrix<double>(svd.singularValues(), call.results[0], i);
-    writeMatrix<double>(svd.matrixU(), call.results[1], i);
-    writeMatrix<double>(svd.matrixV(), call.results[2], i);
+    if (hasVectors) {
+      writeMatrix<double>(svd.matrixU(), call.results[1], i);
+      writeMatrix<double>(svd.matrixV(), call.results[2], i);
+    }
   }
-  if (!call.get<int64_t>("compute_uv", 1))
+  if (!hasVectors)
     dropVectors(call);
 }
 

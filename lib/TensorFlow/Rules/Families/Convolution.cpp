@@ -76,6 +76,68 @@ static Dims getShapeOperand(Expr x) {
                                                          : x.dims();
 }
 
+/// Whether the strides share the taps out evenly among the input's phases: its
+/// positions modulo the stride.
+static bool splitsIntoPhases(const Convolution &conv) {
+  const Window &window = conv.window;
+  auto isOne = [](int64_t value) { return value == 1; };
+  if (conv.groups != 1 || llvm::all_of(window.strides, isOne) ||
+      !llvm::all_of(window.dilations, isOne))
+    return false;
+  return llvm::all_of(llvm::zip(window.sizes, window.strides), [](auto axis) {
+    auto [size, stride] = axis;
+    return size.getConstant() && *size.getConstant() % stride == 0;
+  });
+}
+
+/// A transposed convolution that multiplies no inserted zeros. The phases
+/// become channels, and are then moved back into space. Along one axis,
+///
+///   result[stride * q + phase - low] = sum of gradient[q - j] * filter[stride
+///   * j + phase]
+static Expr differentiateByPhases(const Convolution &conv, Expr filter,
+                                  Expr gradient) {
+  const Window &window = conv.window;
+  CoreBuilder &b = gradient.getBuilder();
+  int64_t count = window.rank() - 2;
+  Dim batch = conv.input.front(), depth = conv.input.back();
+  Dims phases(window.strides.begin(), window.strides.end()), taps, lows, steps;
+  for (int64_t axis = 0; axis < count; ++axis) {
+    taps.push_back(floorDiv(window.sizes[axis], phases[axis]));
+    lows.push_back(taps[axis] - 1);
+    steps.push_back(
+        ceilDiv(conv.input[axis + 1] + window.lows[axis], phases[axis]));
+  }
+  // From [tap, phase]... to [tap..., output, phase..., input], with the taps
+  // mirrored.
+  Dims pairs;
+  for (int64_t axis = 0; axis < count; ++axis)
+    pairs.append({taps[axis], phases[axis]});
+  filter = reshape(filter, chain({pairs, ArrayRef(conv.filter).take_back(2)}));
+  filter = moveAxis(filter, -1, -2);
+  for (int64_t axis = 0; axis < count; ++axis)
+    filter = narrow(moveAxis(filter, axis + 1, -2), axis, lows[axis],
+                    taps[axis], -1);
+  Dim channels = product(phases) * depth;
+  filter = reshape(filter, chain({taps, conv.filter.back(), channels}));
+
+  Axes ones(count, 1);
+  Expr x = conv.emit(gradient, filter, chain({batch, steps, channels}), lows,
+                     ones, ones);
+  x = reshape(x, chain({batch, steps, phases, depth}));
+  Axes order = {0};
+  Dims whole = {batch};
+  for (int64_t axis = 0; axis < count; ++axis) {
+    order.append({1 + axis, 1 + count + axis});
+    whole.push_back(steps[axis] * phases[axis]);
+  }
+  order.push_back(1 + 2 * count);
+  x = reshape(b.transpose(x, order), chain({whole, depth}));
+  for (int64_t axis = 0; axis < count; ++axis)
+    x = narrow(x, axis + 1, window.lows[axis], conv.input[axis + 1]);
+  return x;
+}
+
 static Results differentiateByInput(const Node &n) {
   Dims shape = getShapeOperand(n[0]);
   if (shape.size() == 2)
@@ -83,6 +145,9 @@ static Results differentiateByInput(const Node &n) {
                                : chain({n[2].dim(0), shape, n[1].dim(-2)});
   Convolution conv(n, shape, n[1].dims());
   const Window &window = conv.window;
+  if (splitsIntoPhases(conv))
+    return window.restore(
+        differentiateByPhases(conv, n[1], conv.getGradient(n[2])));
   int64_t count = window.rank() - 2;
   // Mirrored, and with each group's inputs and outputs exchanged.
   Dim width = floorDiv(conv.filter.back(), conv.groups);

@@ -21,10 +21,14 @@ static Results multiplyBatches(const Node &n) {
                        /*adjoint=*/true);
   };
   Expr a = prepare(n[0], "adj_x"), b = prepare(n[1], "adj_y");
-  // One tall matmul is faster than a batch of short ones.
-  if (b.rank() == 2)
-    return reshape(n.b.dot(flatten(a, 0, a.rank() - 1), b),
-                   chain({dimsOf(a, 0, a.rank() - 1), b.dim(1)}));
+  // One tall matmul is faster than a batch of short ones, and its weights can
+  // be packed once.
+  if (llvm::all_of(dimsOf(b, 0, b.rank() - 2), [](Dim x) { return x.is(1); })) {
+    Dims ones(std::max<int64_t>(b.rank() - a.rank(), 0), 1);
+    Expr rows = flatten(a, 0, a.rank() - 1);
+    return reshape(n.b.dot(rows, reshape(b, dimsOf(b, b.rank() - 2))),
+                   chain({ones, dimsOf(a, 0, a.rank() - 1), b.dim(-1)}));
+  }
   Dims batch = n.b.broadcastShapes(dimsOf(a, 0, a.rank() - 2),
                                    dimsOf(b, 0, b.rank() - 2));
   auto spread = [&](Expr x) {

@@ -14,11 +14,15 @@ namespace {
 /// For each position of a result: the pixels that it reads, and their weights.
 struct Taps {
   Expr resample(Expr x, int64_t axis) const {
-    Expr values = x.getBuilder().gather(x, indices, axis),
-         factors = spread(axis);
+    // All that follows the axis is one long row, which vectorises well.
+    Expr values = x.getBuilder().gather(flatten(x, axis + 1, 4), indices, axis),
+         factors = expand(weights, 2);
     // A tap beyond the kernel must not bring in a NaN.
-    return x.getBuilder().reduce(
+    Expr sums = x.getBuilder().reduce(
         Add, keepIf(differ(factors, 0), values * factors), {axis + 1});
+    Dims shape = x.dims();
+    shape[axis] = indices.dim(0);
+    return reshape(sums, shape);
   }
   Expr differentiate(Expr gradient, int64_t axis, Dim extent) const {
     Expr factors = convert(spread(axis), gradient.getElementType());
@@ -179,11 +183,11 @@ static Dims readSize(const Node &n) {
   return n.b.getElements(n[1]);
 }
 
-static Results resize(const Node &n,
+static Results resize(const Node &n, ArrayRef<int64_t> order,
                       function_ref<Expr(const Axis &, Expr)> step) {
   Expr x = convert(n[0].expectRank(4, "the images"), n.getResultElement());
   Dims size = readSize(n);
-  for (int64_t axis : {2, 1})
+  for (int64_t axis : order)
     x = step(Axis(n, axis, x.dim(axis), size[axis - 1]), x);
   return x;
 }
@@ -212,7 +216,7 @@ void dv::addResizeRules(RuleTable &rules) {
                                {"ResizeBicubic", &Axis::getCubic},
                                {"ScaleAndTranslate", &Axis::getKernel}})
     rules[kind].emit = [getTaps](const Node &n) {
-      return resize(n, [&](const Axis &axis, Expr x) {
+      return resize(n, {1, 2}, [&](const Axis &axis, Expr x) {
         return (axis.*getTaps)().resample(x, axis.axis);
       });
     };
@@ -223,11 +227,11 @@ void dv::addResizeRules(RuleTable &rules) {
       return differentiate(n, getTaps);
     };
   rules["ResizeBilinear"].emit = [](const Node &n) {
-    return resize(n,
+    return resize(n, {2, 1},
                   [](const Axis &axis, Expr x) { return axis.interpolate(x); });
   };
   rules["ResizeNearestNeighbor"].emit = [](const Node &n) {
-    return resize(n, [&](const Axis &axis, Expr x) {
+    return resize(n, {2, 1}, [&](const Axis &axis, Expr x) {
       return n.b.gather(x, axis.getNearest(), axis.axis);
     });
   };
