@@ -41,8 +41,9 @@ static std::vector<std::string> splitRecord(std::string_view record,
     } else {
       std::string &field =
           fields.emplace_back(record.substr(0, record.find(delimiter)));
-      if (field.find_first_of(usesQuotes ? "\"\r\n" : "\r\n") !=
-          std::string::npos)
+      if (std::ranges::any_of(field, [&](char c) {
+            return c == '\r' || c == '\n' || (usesQuotes && c == '"');
+          }))
         fail("a field with a quote or a line break must be quoted");
       record.remove_prefix(field.size());
     }

@@ -1,5 +1,5 @@
-// The discrete Fourier transform along the last axis. The rules build the real
-// and many-dimensional ones from it.
+// The discrete Fourier transform along the last axis. The rules build the
+// many-dimensional ones from it, and the inverse real ones.
 
 #include "Host/Fourier.h"
 
@@ -9,10 +9,11 @@
 
 using namespace dv::rt;
 
+/// It keeps a plan for each length.
+static thread_local Eigen::FFT<double> fft;
+
 void dv::rt::transformRows(std::span<Complex> values, int64_t length,
                            bool inverse) {
-  // It keeps a plan for each length.
-  thread_local Eigen::FFT<double> fft;
   std::vector<Complex> row;
   for (auto start = values.begin(); length > 1 && start != values.end();
        start += length) {
@@ -31,9 +32,17 @@ void dv::rt::addFourierBuiltins(BuiltinTable &table) {
     bool inverse = call.get<int64_t>("inverse");
     // A row at a time, which stays in the cache.
     std::vector<Complex> row(input.size() == 0 ? 0 : input.getShape().back());
+    std::vector<double> reals(row.size());
+    // A real signal takes half the work.
+    bool isReal = !isComplex(input.getDType()) && !inverse && row.size() > 1;
     for (int64_t start = 0; start < input.size(); start += std::ssize(row)) {
-      widen<Complex>(input, row, start);
-      transformRows(row, std::ssize(row), inverse);
+      if (isReal) {
+        widen<double>(input, reals, start);
+        fft.fwd(row.data(), reals.data(), std::ssize(row));
+      } else {
+        widen<Complex>(input, row, start);
+        transformRows(row, std::ssize(row), inverse);
+      }
       narrow<Complex>(row, result, start);
     }
   };

@@ -134,8 +134,9 @@ void dv::rt::addStringBuiltins(BuiltinTable &table) {
   table["RegexFullMatch"] = table["StaticRegexFullMatch"] = matchWhole;
   table["RegexReplace"] = table["StaticRegexReplace"] = replaceMatches;
   table["StringLength"] = [](Call &call) {
+    bool countsBytes = call.get<std::string>("unit", "BYTE") == "BYTE";
     measureStrings(call, [&](const std::string &text) {
-      return findUnits(call, text).size() - 1;
+      return countsBytes ? text.size() : findUnits(call, text).size() - 1;
     });
   };
   table["StringLower"] = changeCase<false>;

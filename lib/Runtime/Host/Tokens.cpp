@@ -11,6 +11,14 @@ using namespace dv::rt;
 
 using Strings = std::vector<std::string>;
 
+/// Several times as fast as `find_first_of`, which makes a call for each byte.
+static size_t findSpace(std::string_view text) {
+  for (size_t i = 0; i < text.size(); ++i)
+    if (text[i] <= ' ' && kSpaces.find(text[i]) != std::string_view::npos)
+      return i;
+  return std::string_view::npos;
+}
+
 /// As Python's str.split, except that the piece after the last allowed split is
 /// kept even if it is empty. A negative limit is no limit.
 static void split(std::string_view text, std::string_view separator,
@@ -22,7 +30,7 @@ static void split(std::string_view text, std::string_view separator,
           std::min(text.find_first_not_of(kSpaces), text.size()));
     if (onSpace && text.empty() && count != limit)
       return;
-    size_t end = onSpace ? text.find_first_of(kSpaces) : text.find(separator);
+    size_t end = onSpace ? findSpace(text) : text.find(separator);
     if (count == limit)
       end = std::string_view::npos;
     pieces.emplace_back(text.substr(0, end));
@@ -43,8 +51,10 @@ static void splitEach(Call &call, Splitter &&splitOne) {
     int64_t before = std::ssize(pieces);
     splitOne(texts[row], pieces);
     int64_t width = std::ssize(pieces) - before;
-    for (int64_t column = 0; column < width; ++column)
-      indices.insert(indices.end(), {row, column});
+    for (int64_t column = 0; column < width; ++column) {
+      indices.push_back(row);
+      indices.push_back(column);
+    }
     widest = std::max(widest, width);
   }
   call.addIntegers(indices, Shape{std::ssize(pieces), 2});
@@ -80,8 +90,11 @@ static void splitOnBytes(Call &call) {
 static std::string joinAll(std::span<const std::string> parts,
                            const std::string &separator) {
   std::string text;
-  for (const std::string &part : parts)
-    text.append(&part == parts.data() ? "" : separator).append(part);
+  for (const std::string &part : parts) {
+    if (&part != parts.data())
+      text += separator;
+    text += part;
+  }
   return text;
 }
 
