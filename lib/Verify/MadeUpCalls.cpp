@@ -78,6 +78,7 @@ namespace {
 
 class Inventor {
 public:
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): runs must repeat.
   explicit Inventor(ModuleOp module)
       : module(module), words(findWords(module)) {}
 
@@ -243,7 +244,6 @@ private:
 
   ModuleOp module;
   std::vector<std::string> words;
-  // NOLINTNEXTLINE(bugprone-random-generator-seed): runs must repeat.
   std::mt19937 random;
 };
 

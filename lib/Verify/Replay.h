@@ -27,7 +27,7 @@ Replay replayInDv(mlir::MLIRContext &context, const Job &job,
                   rt::Resources resources, llvm::ArrayRef<Call> calls);
 
 /// TensorFlow Serving loads a SavedModel's graph, and Python its objects.
-enum class Loader { Graph, Objects };
+enum class Loader : uint8_t { Graph, Objects };
 
 /// Nothing if the user has no TensorFlow. If it cannot load the model, each
 /// answer says why.

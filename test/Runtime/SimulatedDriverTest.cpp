@@ -86,7 +86,7 @@ protected:
 
   static inline SimulatedThread running;
   static inline Body planted;
-  static inline CUfunc_st kernel{
+  CUfunc_st kernel{
       [](void **) {
         planted(running, 0);
         return static_cast<void *>(new (running.allocateFrame(4)) int(0));

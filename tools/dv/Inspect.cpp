@@ -198,15 +198,15 @@ void tool::inspect(const rt::Program &program, const Options &options) {
       llvm::outs() << "  run by the evaluator: " << llvm::join(evaluated, ", ")
                    << '\n';
   }
-  std::vector<std::string> images;
-  for (const rt::Image &image : program.images)
-    images.push_back(toUtf8(image.architecture));
+  auto images = llvm::map_to_vector(program.images, [](const rt::Image &image) {
+    return toUtf8(image.architecture);
+  });
   StringRef target = kTargets.at(llvm::to_underlying(program.target));
   if (options.json) {
     llvm::outs() << llvm::formatv(
         "{0:2}\n", json::Value(json::Object{{"entries", std::move(entries)},
                                             {"target", target},
-                                            {"code", images}}));
+                                            {"code", json::Array(images)}}));
     return;
   }
   llvm::outs() << "compiled for " << target << '\n';

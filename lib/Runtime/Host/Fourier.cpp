@@ -10,7 +10,10 @@
 using namespace dv::rt;
 
 /// It keeps a plan for each length.
-static thread_local Eigen::FFT<double> fft;
+static Eigen::FFT<double> &getFft() {
+  thread_local Eigen::FFT<double> fft;
+  return fft;
+}
 
 void dv::rt::transformRows(std::span<Complex> values, int64_t length,
                            bool inverse) {
@@ -19,9 +22,9 @@ void dv::rt::transformRows(std::span<Complex> values, int64_t length,
        start += length) {
     row.assign(start, start + length);
     if (inverse)
-      fft.inv(&*start, row.data(), length);
+      getFft().inv(&*start, row.data(), length);
     else
-      fft.fwd(&*start, row.data(), length);
+      getFft().fwd(&*start, row.data(), length);
   }
 }
 
@@ -38,7 +41,7 @@ void dv::rt::addFourierBuiltins(BuiltinTable &table) {
     for (int64_t start = 0; start < input.size(); start += std::ssize(row)) {
       if (isReal) {
         widen<double>(input, reals, start);
-        fft.fwd(row.data(), reals.data(), std::ssize(row));
+        getFft().fwd(row.data(), reals.data(), std::ssize(row));
       } else {
         widen<Complex>(input, row, start);
         transformRows(row, std::ssize(row), inverse);

@@ -49,6 +49,7 @@ public:
     // These come first, to get the names that they had. Clients in C++, Java
     // and Go often go by those.
     std::vector<Ends> ends;
+    ends.reserve(contents.entries.size());
     for (const Entry &entry : contents.entries)
       ends.push_back(writeSignature(entry));
     writeState();
