@@ -205,7 +205,7 @@ TEST_F(Cuda, LeavesTheCallersContextAlone) {
 
 TEST_F(Cuda, SquareRootsAreExact) {
   build("?", R"(%y = graph.op "Sqrt"(%x) : (!x) -> !y)");
-  EXPECT_THAT(stages["ptx"], HasSubstr("sqrt.rn.f32"));
+  EXPECT_THAT(stages["ptx"], HasSubstr("sqrt.rn.ftz.f32"));
 }
 
 TEST_F(Cuda, KernelsMayUseEveryRegister) {
