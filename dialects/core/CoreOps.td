@@ -319,7 +319,8 @@ def Core_ScatterOp : Core_TensorOp<"scatter",
     "operand == 1 ? Reads::Repeatedly : Reads::Once", updates, mayFault> {
   let summary = "Combines rows with updates in order, or replaces them";
   let description = [{
-    Without a function, the last update of a row wins.
+    Without a function, the last update of a row wins. With `in_bounds` the
+    indices have been checked, and any that is out of range is passed over.
 
     ```mlir
     %scattered = core.scatter add %v at %indices, %taken : tensor<4xf32>, tensor<2xi32>, tensor<2xf32> -> tensor<4xf32>

@@ -138,6 +138,8 @@ void KernelEmitter::emitScatterUpdate(core::ScatterOp op,
 }
 
 void KernelEmitter::noteFault(Operation *op, Value isGood) {
+  if (!faultCodes.contains(op))
+    return;
   Type i32 = builder.getI32Type();
   Value code = select(
       isGood, zero(i32),

@@ -79,6 +79,17 @@ static Expr reduceInTwoSteps(CoreBuilder &b, core::ReduceOp op) {
   return b.reduce(op.getFn(), b.reduce(op.getFn(), x, later), axes);
 }
 
+/// A kernel that may fault gets a copy of a variable, so that a bad index cannot
+/// leave that half changed. With the indices checked first, it needs none.
+static void checkIndicesFirst(CoreBuilder &b, core::ScatterOp op) {
+  if (!op.getInput().getDefiningOp<ReadOp>() || op->hasAttr(core::kInBoundsAttr))
+    return;
+  Expr rows = b.iota(b.getI64(), b.wrap(op.getInput()).dim(0));
+  op.getIndicesMutable().assign(
+      b.gather(rows, b.wrap(op.getIndices()), 0).getValue());
+  op->setAttr(core::kInBoundsAttr, b.getOpBuilder().getUnitAttr());
+}
+
 static bool isHostView(Operation *op) {
   return isa_and_present<core::SliceOp, core::ReshapeOp>(op) &&
          op->hasAttr(kHostAttr) && !isHostOnly(op->getResult(0).getType());
@@ -109,10 +120,12 @@ struct FitToDevice : dv::impl::FitToDevicePassBase<FitToDevice> {
   void runOnOperation() override {
     getOperation().walk(sliceOnDevice);
     auto isChosen = [](Operation *op) {
-      return isa<core::ConcatOp, core::SortOp, core::ReduceOp>(op) &&
+      return isa<core::ConcatOp, core::SortOp, core::ReduceOp, core::ScatterOp>(op) &&
              !op->hasAttr(kHostAttr) && !isHostOnly(op->getResult(0).getType());
     };
     auto fit = [](Operation *op, CoreBuilder &b) {
+      if (auto scatter = dyn_cast<core::ScatterOp>(op))
+        return checkIndicesFirst(b, scatter);
       Expr fitted =
           TypeSwitch<Operation *, Expr>(op)
               .Case([&](core::ConcatOp op) { return joinInGroups(b, op); })

@@ -111,6 +111,37 @@ static size_t countWords(Value value) {
   return value.getType().isIndex() ? 1 : 1 + core::getShape(value).size();
 }
 
+/// The earlier elementwise ops that share such a source with `root`, and that
+/// nothing needs before it. A recurrent cell's outputs are siblings.
+static SmallVector<Operation *> findSiblings(Operation *root) {
+  constexpr size_t kMostVisited = 16;
+  if (!isa<core::MapOp>(root))
+    return {};
+  auto isAlike = [&](Operation *op) {
+    return isa_and_present<core::MapOp>(op) &&
+           op->getBlock() == root->getBlock() && op->isBeforeInBlock(root) &&
+           core::getFault(op).empty() &&
+           core::getShape(op->getResult(0)) ==
+               core::getShape(root->getResult(0)) &&
+           llvm::equal(core::getExtents(op), core::getExtents(root));
+  };
+  auto isAfterRoot = [&](Operation *user) {
+    return root->isBeforeInBlock(root->getBlock()->findAncestorOpInBlock(*user));
+  };
+  llvm::SmallSetVector<Operation *, kMostVisited> reached;
+  for (Value operand : root->getOperands())
+    if (isAlike(operand.getDefiningOp()))
+      reached.insert(operand.getDefiningOp());
+  SmallVector<Operation *> siblings;
+  for (size_t i = 0; i < std::min(reached.size(), kMostVisited); ++i) {
+    Operation *op = reached[i];
+    if (!op->use_empty() && llvm::all_of(op->getUsers(), isAfterRoot))
+      siblings.push_back(op);
+    reached.insert_range(llvm::make_filter_range(op->getUsers(), isAlike));
+  }
+  return siblings;
+}
+
 namespace {
 
 /// How the kernel reaches an op's result.
@@ -153,6 +184,10 @@ public:
         allowance(getAllowance(root)), results(root->getResults()) {
     add(root, {.rowWidth = core::getResultRowWidth(results[0])},
         /*isExclusive=*/true);
+    for (Operation *sibling : findSiblings(root))
+      candidates.try_emplace(
+          sibling, Reach{.mayEndAttention = false,
+                         .rowWidth = core::getResultRowWidth(results[0])});
     // Later ops first, so that an op's users have all been decided.
     while (!candidates.empty()) {
       auto [op, reach] = *candidates.rbegin();
@@ -281,8 +316,11 @@ private:
     }
     bool isDestination =
         isa<core::UpdateSliceOp>(user) && operand.getOperandNumber() == 0;
+    // The check of these must be over before the scatter starts.
+    bool areCheckedIndices =
+        user->hasAttr(core::kInBoundsAttr) && operand.getOperandNumber() == 1;
     reach.needsMemory =
-        isDestination || isa<core::UnpanelOp>(user) || core::readsPanels(user);
+        isDestination || areCheckedIndices || isa<core::UnpanelOp>(user) || core::readsPanels(user);
     return reach;
   }
 

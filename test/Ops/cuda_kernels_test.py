@@ -142,6 +142,25 @@ def test_state_stays_on_the_device(tmp_path):
     assert (counts["launches"], counts["uploads"], counts["downloads"]) == (1, 1, 0)
 
 
+def test_a_scatter_changes_a_variable_in_place_or_not_at_all(tmp_path):
+    root = tf.Module()
+    root.table = tf.Variable(tf.zeros([1 << 14, 64]))
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.int32, "ids")])
+    def bump(ids):
+        root.table.scatter_add(tf.IndexedSlices(tf.ones([tf.size(ids), 64]), ids))
+        return {"y": root.table[5, 0]}
+
+    tf.saved_model.save(root, str(tmp_path / "model"), bump)
+    requests = [{"inputs": ids} for ids in ([5, 5], [5, 1 << 14], [5])]
+    first, refusal, last = answer(tmp_path / "model", requests, "--target=cuda-sim")
+    assert (first["outputs"], last["outputs"]) == ({"y": 2}, {"y": 3})
+    assert "out of range" in refusal["error"]
+    command = ["bench", tmp_path / "model", "--target=cuda-sim", "--requests=-", "--json"]
+    counts = json.loads(dv(*command, stdin='{"inputs": [5]}').stdout)
+    assert counts["peak_device_bytes"] < 1.5 * root.table.numpy().nbytes
+
+
 def test_stages_are_written(tmp_path):
     model, ptx = DATA / "cases/sequence_transformer/model", tmp_path / "kernels.ptx"
     dv("compile", model, "--emit=ptx", "--arch=sm_80", "-o", ptx, f"--dump={tmp_path / 'all'}")

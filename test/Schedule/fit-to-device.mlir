@@ -60,3 +60,17 @@ func.func @slices_in_a_loop(%mask: tensor<8xf32>, %x: tensor<1xf32>) -> tensor<1
   }
   return %y : tensor<1xf32>
 }
+
+dv.variable @table on_write none = dense<0.0> : tensor<8xf32>
+
+// CHECK-LABEL: func.func @scatters
+// CHECK: %[[CHECKED:.*]] = core.gather
+// CHECK: core.scatter add %{{.*}} at %[[CHECKED]], %arg1 {in_bounds}
+// CHECK: core.scatter add %arg2 at %arg0, %arg1 :
+func.func @scatters(%at: tensor<2xi32>, %x: tensor<2xf32>, %plain: tensor<8xf32>)
+    -> (tensor<8xf32>, tensor<8xf32>) {
+  %old = dv.read @table : tensor<8xf32>
+  %0 = core.scatter add %old at %at, %x : tensor<8xf32>, tensor<2xi32>, tensor<2xf32> -> tensor<8xf32>
+  %1 = core.scatter add %plain at %at, %x : tensor<8xf32>, tensor<2xi32>, tensor<2xf32> -> tensor<8xf32>
+  return %0, %1 : tensor<8xf32>, tensor<8xf32>
+}

@@ -71,6 +71,8 @@ inline mlir::OperandRange getExtents(mlir::Operation *op) {
 
 /// What any op reports when its data is bad; empty if any data will do.
 llvm::StringRef getFault(mlir::Operation *op);
+/// Marks a scatter whose indices have been checked.
+constexpr llvm::StringLiteral kInBoundsAttr = "in_bounds";
 
 /// Whether `op` is a `core.map` of this function. It may be null.
 bool isMap(mlir::Operation *op, ScalarFn fn);

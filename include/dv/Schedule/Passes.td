@@ -148,7 +148,8 @@ def FitToDevicePass : Pass<"dv-fit-to-device", "::mlir::ModuleOp"> {
     A concatenation of many parts becomes a tree, since a kernel's parameters
     are limited. A sort that keeps many positions sorts whole rows and slices
     them. A long reduction to few results is done in two steps, so that it has
-    work for every multiprocessor. Ops marked `dv.host` are left alone, except that
+    work for every multiprocessor. A scatter into a variable has its indices
+    checked first, so that it can work in place. Ops marked `dv.host` are left alone, except that
     a loop's slices of an earlier tensor move to the kernels that use them.
 
     With `--dv-fit-to-device`,
@@ -311,7 +312,8 @@ def FormKernelsPass : Pass<"dv-form-kernels", "::mlir::ModuleOp"> {
     A kernel has at most one reduction, product or window, with the elementwise
     ops after it as its epilogue. Or it has several reductions of whole rows: any
     on a GPU, and on a CPU those of a softmax or a layer normalisation. On a GPU
-    it may also be a whole attention. An elementwise op that is needed later too becomes a further result. An update
+    it may also be a whole attention. An elementwise op that is needed later too
+    becomes a further result, as does one that shares such a source. An update
     gets its input as a destination. Identical kernels are made once. Ops and
     types that have no generated code stay for the evaluator.
 

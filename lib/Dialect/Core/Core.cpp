@@ -49,7 +49,7 @@ StringRef core::GatherOp::getFault() { return "an index is out of range"; }
 StringRef core::ScatterOp::getFault() {
   if (dividesIntegers(getFn(), getResult()))
     return "an index is out of range, or a divisor is zero";
-  return "an index is out of range";
+  return (*this)->hasAttr(kInBoundsAttr) ? "" : "an index is out of range";
 }
 
 StringRef core::getFault(Operation *op) {
