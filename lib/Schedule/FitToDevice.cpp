@@ -79,10 +79,12 @@ static Expr reduceInTwoSteps(CoreBuilder &b, core::ReduceOp op) {
   return b.reduce(op.getFn(), b.reduce(op.getFn(), x, later), axes);
 }
 
-/// A kernel that may fault gets a copy of a variable, so that a bad index cannot
-/// leave that half changed. With the indices checked first, it needs none.
+/// A kernel that may fault gets a copy of a variable, so that a bad index
+/// cannot leave that half changed. With the indices checked first, it needs
+/// none.
 static void checkIndicesFirst(CoreBuilder &b, core::ScatterOp op) {
-  if (!op.getInput().getDefiningOp<ReadOp>() || op->hasAttr(core::kInBoundsAttr))
+  if (!op.getInput().getDefiningOp<ReadOp>() ||
+      op->hasAttr(core::kInBoundsAttr))
     return;
   Expr rows = b.iota(b.getI64(), b.wrap(op.getInput()).dim(0));
   op.getIndicesMutable().assign(
@@ -120,7 +122,8 @@ struct FitToDevice : dv::impl::FitToDevicePassBase<FitToDevice> {
   void runOnOperation() override {
     getOperation().walk(sliceOnDevice);
     auto isChosen = [](Operation *op) {
-      return isa<core::ConcatOp, core::SortOp, core::ReduceOp, core::ScatterOp>(op) &&
+      return isa<core::ConcatOp, core::SortOp, core::ReduceOp, core::ScatterOp>(
+                 op) &&
              !op->hasAttr(kHostAttr) && !isHostOnly(op->getResult(0).getType());
     };
     auto fit = [](Operation *op, CoreBuilder &b) {

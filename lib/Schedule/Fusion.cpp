@@ -126,7 +126,8 @@ static SmallVector<Operation *> findSiblings(Operation *root) {
            llvm::equal(core::getExtents(op), core::getExtents(root));
   };
   auto isAfterRoot = [&](Operation *user) {
-    return root->isBeforeInBlock(root->getBlock()->findAncestorOpInBlock(*user));
+    return root->isBeforeInBlock(
+        root->getBlock()->findAncestorOpInBlock(*user));
   };
   llvm::SmallSetVector<Operation *, kMostVisited> reached;
   for (Value operand : root->getOperands())
@@ -319,8 +320,8 @@ private:
     // The check of these must be over before the scatter starts.
     bool areCheckedIndices =
         user->hasAttr(core::kInBoundsAttr) && operand.getOperandNumber() == 1;
-    reach.needsMemory =
-        isDestination || areCheckedIndices || isa<core::UnpanelOp>(user) || core::readsPanels(user);
+    reach.needsMemory = isDestination || areCheckedIndices ||
+                        isa<core::UnpanelOp>(user) || core::readsPanels(user);
     return reach;
   }
 

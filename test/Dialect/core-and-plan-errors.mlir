@@ -182,10 +182,10 @@ plan.kernel @k {
 // -----
 // expected-error @below {{needs a first result that is an elementwise function}}
 plan.kernel @k {
-^bb0(%x: tensor<4xf32>):
-  %y = core.map neg %x : tensor<4xf32> -> tensor<4xf32>
-  %z = core.map exp %x : tensor<4xf32> -> tensor<4xf32>
-  plan.yield %y, %z : tensor<4xf32>, tensor<4xf32>
+^bb0(%x: tensor<?xf32>, %w: tensor<?xf32>, %m: index, %n: index):
+  %y = core.map neg %x extents(%m) : tensor<?xf32> -> tensor<?xf32>
+  %z = core.map exp %w extents(%n) : tensor<?xf32> -> tensor<?xf32>
+  plan.yield %y, %z : tensor<?xf32>, tensor<?xf32>
 }
 
 // -----

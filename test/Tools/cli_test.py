@@ -185,6 +185,7 @@ def test_a_compiled_model_shows_its_entries(compiled):
     ports = [{key: x[key] for key in ("name", "inputs", "outputs")} for x in source["entries"]]
     (entry,) = program["entries"]
     assert (entry.pop("writes_state"), entry.pop("independent_rows")) == (True, False)
+    assert entry.pop("evaluated_ops") == [] and len(program.pop("code")) == 1
     assert program == {"entries": ports, "target": "cpu"}
     assert "input  x: float32[?, 3]" in dv("inspect", compiled).stdout
     assert "writes state: yes" in dv("inspect", compiled).stdout

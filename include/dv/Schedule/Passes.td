@@ -87,13 +87,13 @@ def WinogradPass : Pass<"dv-winograd", "::mlir::ModuleOp"> {
 
     ```mlir
     ...
-      %10 = scf.if %9 -> (tensor<1x16x16x2xf32>) {
+      ... = scf.if ... -> (tensor<1x16x16x2xf32>) {
         ...
-        %317 = core.dot %315, %316 : tensor<36x16x2xf32>, tensor<36x2x2xf32> -> tensor<36x16x2xf32>
+        ... = core.dot ... : tensor<36x16x2xf32>, tensor<36x2x2xf32> -> tensor<36x16x2xf32>
         ...
       } else {
         ...
-        %13 = core.conv %arg0, %0 lows[%c1_0, %c1_0] {dilations = array<i64: 1, 1>, groups = 1 : i64, strides = array<i64: 1, 1>} : tensor<1x14x14x2xf32>, tensor<3x3x2x2xf32> -> tensor<1x16x16x2xf32>
+        ... = core.conv %arg0, %0 ... : tensor<1x14x14x2xf32>, tensor<3x3x2x2xf32> -> tensor<1x16x16x2xf32>
         ...
     ```
   }];

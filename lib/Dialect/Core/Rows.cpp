@@ -93,10 +93,12 @@ RowWidth core::followRows(OpOperand &operand, RowWidth width) {
 }
 
 bool core::reducesOnlyRows(ArrayRef<Operation *> ops) {
-  Value last = ops.back()->getResult(0);
-  DenseMap<Value, RowWidth> widths = {{last, getResultRowWidth(last)}};
+  DenseMap<Value, RowWidth> widths;
   for (Operation *op : llvm::reverse(ops)) {
-    RowWidth width = widths.lookup(op->getResult(0));
+    // What no later op reads is one of the kernel's results.
+    Value result = op->getResult(0);
+    RowWidth width =
+        widths.try_emplace(result, getResultRowWidth(result)).first->second;
     if (isa<ReductionOpInterface>(op) &&
         !followRows(op->getOpOperand(0), width))
       return false;

@@ -29,18 +29,25 @@ static LogicalResult verifyResults(KernelOp kernel) {
     return kernel.emitOpError("must yield the results of its tensor ops");
   if (results.size() == 1)
     return success();
-  // They are all stored at one position, so the first must reach the others
-  // without moving.
+  // They are all stored at one position, so they need the same extents. Those
+  // that the first reaches without moving have them.
   llvm::SmallSetVector<Value, 8> inPlace;
   inPlace.insert(results[0]);
   for (size_t i = 0; i < inPlace.size(); ++i)
     if (auto map = inPlace[i].getDefiningOp<core::MapOp>())
       inPlace.insert_range(map.getInputs());
+  auto isSibling = [&](Value result) {
+    auto map = result.getDefiningOp<core::MapOp>();
+    return map && isa<core::MapOp>(kernel.getRoot()) &&
+           llvm::equal(core::getExtents(map),
+                       core::getExtents(kernel.getRoot()));
+  };
   for (Value result : results.drop_front())
-    if (result == results[0] || !inPlace.contains(result) ||
+    if (result == results[0] ||
+        (!inPlace.contains(result) && !isSibling(result)) ||
         core::getShape(result) != core::getShape(results[0]))
       return kernel.emitOpError("needs a first result that is an elementwise "
-                                "function of the others");
+                                "function of the others, or has their extents");
   return success();
 }
 

@@ -7,17 +7,14 @@
 using namespace mlir;
 using namespace dv;
 
-/// `x` may be real.
 static Expr transformAxis(Expr x, int64_t axis, bool inverse) {
   CoreBuilder &b = x.getBuilder();
-  Type type = x.getElementType();
-  if (isa<Float32Type, Float64Type>(type))
-    type = ComplexType::get(type);
   Builder &builder = b.getOpBuilder();
   x = moveAxis(x, axis, -1);
   DictionaryAttr options = builder.getDictionaryAttr(
       NamedAttribute("inverse", builder.getBoolAttr(inverse)));
-  return moveAxis(b.call("FFT", x, options, {{type, x.dims()}})[0], -1, axis);
+  return moveAxis(
+      b.call("FFT", x, options, {{x.getElementType(), x.dims()}})[0], -1, axis);
 }
 
 /// Cuts an axis to `extent`. TensorFlow's Python does any padding.
@@ -42,10 +39,7 @@ static Results transformComplex(const Node &n, int64_t rank) {
 
 static Results transformReal(const Node &n, int64_t rank) {
   Dims lengths = readLengths(n, rank);
-  auto type = dyn_cast<ComplexType>(n.getResultElement());
-  if (!type)
-    rt::fail("its result must be complex");
-  Expr x = convert(n[0], type.getElementType());
+  Expr x = convert(n[0], n.getResultElement());
   for (int64_t axis = -1; axis >= -rank; --axis) {
     Dim length = lengths[rank + axis];
     x = transformAxis(crop(x, axis, length), axis, /*inverse=*/false);
