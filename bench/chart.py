@@ -1,4 +1,4 @@
-"""Draws each engine's speed beside that of the better of TensorFlow and XLA."""
+"""Draws each engine's speed beside that of the best of dv's peers."""
 
 from __future__ import annotations
 
@@ -6,7 +6,13 @@ import dataclasses
 import html
 import math
 
-ENGINES = {"dv": "#1f6feb", "ONNX Runtime": "#e3a008", "TensorFlow": "#6e7781", "XLA": "#b6bec7"}
+ENGINES = {
+    "dv": "#1f6feb",
+    "OpenVINO": "#2da44e",
+    "ONNX Runtime": "#e3a008",
+    "TensorFlow": "#6e7781",
+    "XLA": "#b6bec7",
+}
 LEFT, WIDTH, TOP, BAR = 170, 520, 64, 9
 
 
@@ -21,15 +27,16 @@ class Row:
     tensorflow: float
     xla: float | None
     onnx: float | None
+    openvino: float | None
 
     @property
     def best_peer(self) -> float:
-        return min(self.tensorflow, self.xla or math.inf)
+        return min(ms for ms in (self.tensorflow, self.xla, self.onnx, self.openvino) if ms)
 
     def get_speeds(self) -> list[float]:
         return [
             self.best_peer / ms if ms else 0
-            for ms in (self.dv, self.onnx, self.tensorflow, self.xla)
+            for ms in (self.dv, self.openvino, self.onnx, self.tensorflow, self.xla)
         ]
 
 
@@ -45,10 +52,10 @@ def draw(rows: list[Row]) -> str:
     width, bottom = LEFT + WIDTH + 50, TOP + pitch * len(rows)
     parts = [
         box(0, 0, width, bottom + 24, "white"),
-        text(LEFT, 20, "Speed, where the better of TensorFlow and XLA is 1"),
+        text(LEFT, 20, "Speed, where the best peer is 1"),
     ]
     for i, (name, color) in enumerate(ENGINES.items()):
-        parts += [box(LEFT + 125 * i, 34, 10, 10, color), text(LEFT + 125 * i + 15, 43, name)]
+        parts += [box(LEFT + 110 * i, 34, 10, 10, color), text(LEFT + 110 * i + 15, 43, name)]
     for tick in range(fastest + 1):
         parts += [
             box(LEFT + tick * unit, TOP - 6, 1, bottom - TOP + 6, "#d8dee4"),

@@ -1,4 +1,4 @@
-"""Times dv, TensorFlow, XLA and ONNX Runtime on the same models, in turn, on the same threads."""
+"""Times dv and its peers on the same models, in turn, on the same threads."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from pathlib import Path
 from chart import Row, draw
 from shared import DV, MODELS, ROOT, make_case, make_parser, print_header, print_row, run, run_peer
 
-PEERS = ["tensorflow", "onednn", "xla", "onnx"]
+PEERS = ["tensorflow", "onednn", "xla", "onnx", "openvino"]
 
 
 def check_answers(case: Path, compiled: Path) -> list[int]:
@@ -50,9 +50,8 @@ def compare(case: Path, threads: int, rounds: int) -> list[Row]:
         }
         flops = sum(step["flops"] for step in profile["steps"])
         tensorflow = min(ms["tensorflow"], ms["onednn"])
-        rows.append(
-            Row(case.name, batch, flops, ms["dv"], tensorflow, ms.get("xla"), ms.get("onnx"))
-        )
+        others = [ms.get(peer) for peer in ("xla", "onnx", "openvino")]
+        rows.append(Row(case.name, batch, flops, ms["dv"], tensorflow, *others))
     return rows
 
 
@@ -73,29 +72,24 @@ def main() -> None:
         "TensorFlow",
         "XLA",
         "ONNX Runtime",
-        "Over TensorFlow and XLA",
-        "Over ONNX Runtime",
+        "OpenVINO",
+        "Over the best",
         "Of peak",
     )
     rows = []
     for name in arguments.models:
         for row in compare(make_case(arguments.keep, name), arguments.threads, arguments.rounds):
-            times = map(show, [row.dv, row.tensorflow, row.xla, row.onnx])
-            ratios = [f"{peer / row.dv:.2f}" if peer else "" for peer in (row.best_peer, row.onnx)]
+            times = map(show, [row.dv, row.tensorflow, row.xla, row.onnx, row.openvino])
             print_row(
                 row.model,
                 row.batch,
                 *times,
-                *ratios,
+                f"{row.best_peer / row.dv:.2f}",
                 f"{row.flops / row.dv / 1e6 / peak['gflops']:.0%}",
             )
             rows.append(row)
-    over_best = [row.best_peer / row.dv for row in rows]
-    over_onnx = [row.onnx / row.dv for row in rows if row.onnx]
-    means = [
-        f"{statistics.geometric_mean(each):.2f}" if each else "" for each in (over_best, over_onnx)
-    ]
-    print_row("Geometric mean", *[""] * 5, *means, "")
+    mean = statistics.geometric_mean(row.best_peer / row.dv for row in rows)
+    print_row("Geometric mean", *[""] * 6, f"{mean:.2f}", "")
     print(f"\nTimes are in ms. The peak of these threads is {peak['gflops']:.0f} GFLOP/s.")
     arguments.chart.write_text(draw(rows))
 

@@ -60,6 +60,22 @@ def time_xla(case: Path) -> None:
     time_calls(calls)
 
 
+def time_if_right(case: Path, prepare: Callable[[dict[str, Any], list[str]], Call]) -> None:
+    """`prepare` takes a request's inputs, and the names of the outputs that its call must give."""
+    calls: list[Call] = []
+    settings = json.loads((case / "case.json").read_text())
+    for line, expected in zip(
+        *map(replay.read_lines, [case / "requests.jsonl", case / "expected.jsonl"])
+    ):
+        calls.append(prepare(line["inputs"], list(expected["outputs"])))
+        got = replay.encode(calls[-1]())
+        if not replay.agree(
+            got, list(expected["outputs"].values()), settings["rtol"], settings["atol"]
+        ):
+            return
+    time_calls(calls)
+
+
 def time_onnx(case: Path, threads: int) -> None:
     """Prints nothing for a model that does not convert, or that then answers wrongly."""
     import numpy as np
@@ -81,22 +97,40 @@ def time_onnx(case: Path, threads: int) -> None:
     except Exception:  # Its errors have no common base but this.
         return
     types = {"tensor(float)": np.float32, "tensor(int32)": np.int32, "tensor(string)": object}
-    calls: list[Call] = []
-    settings = json.loads((case / "case.json").read_text())
-    for line, expected in zip(
-        *map(replay.read_lines, [case / "requests.jsonl", case / "expected.jsonl"])
-    ):
+
+    def prepare(given: dict[str, Any], outputs: list[str]) -> Call:
+        inputs = {x.name: np.array(given[x.name], types[x.type]) for x in session.get_inputs()}
+        return functools.partial(session.run, outputs, inputs)
+
+    time_if_right(case, prepare)
+
+
+def time_openvino(case: Path, threads: int) -> None:
+    """Prints nothing for a model that it refuses, or answers wrongly."""
+    import numpy as np
+    import openvino
+
+    # Without the hint it takes bfloat16 where the processor has that.
+    options = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads}
+    try:
+        model = openvino.Core().compile_model(str(case / "model"), "CPU", options)
+    except RuntimeError:
+        return
+    request = model.create_infer_request()
+
+    def prepare(given: dict[str, Any], outputs: list[str]) -> Call:
         inputs = {
-            port.name: np.array(line["inputs"][port.name], types[port.type])
-            for port in session.get_inputs()
+            name: np.array(value, model.input(name).get_element_type().to_dtype())
+            for name, value in given.items()
         }
-        calls.append(functools.partial(session.run, list(expected["outputs"]), inputs))
-        got = replay.encode(calls[-1]())
-        if not replay.agree(
-            got, list(expected["outputs"].values()), settings["rtol"], settings["atol"]
-        ):
-            return
-    time_calls(calls)
+
+        def call() -> list[Any]:
+            results = request.infer(inputs, share_inputs=True, share_outputs=True)
+            return [results[name] for name in outputs]
+
+        return call
+
+    time_if_right(case, prepare)
 
 
 def freeze(case: Path) -> None:
@@ -115,6 +149,8 @@ def main() -> None:
         time_xla(case)
     elif task == "onnx":
         time_onnx(case, threads)
+    elif task == "openvino":
+        time_openvino(case, threads)
     elif task == "first-answer":
         report(seconds=time_once(load(case, requests="first.jsonl")[0]))
     elif task == "first-xla-call":

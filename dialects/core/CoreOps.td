@@ -282,12 +282,20 @@ def Core_ConcatOp : Core_TensorOp<"concat",
 def Core_UnpanelOp : Core_TensorOp<"unpanel",
     (ins AnyRankedTensor:$input, I64Attr:$axis), "$input `axis` $axis",
     oneInput,
-    "Reads::Once", view> {
+    "Reads::Once", view, [{
+  bool isInterleaved();
+  /// The columns of a panel, and the neighbouring rows that lie together.
+  int64_t getWidth();
+  int64_t getInterleave();
+}]> {
   let summary = "A matrix or a filter that is stored in panels of columns";
   let description = [{
     Column c of the result is column c % W of panel c / W, where W is the
     input's last extent and `axis` counts the panels. A GEMM kernel reads
     the panels directly.
+
+    With one more axis, [..., K / G, W, G], each column has G neighbouring rows
+    together, as dot-product instructions take them.
 
     ```mlir
     %weights = core.unpanel %panels axis 0 : tensor<2x3x4xf32> -> tensor<3x8xf32>
@@ -378,7 +386,8 @@ def Core_DotOp : Core_TensorOp<"dot",
   let summary = "Matrix products: [B..., M, K] by [B..., K, N]";
   let description = [{
     The batch axes B must agree. The result's element type is the accumulator's,
-    and may be wider than an operand's, as in i8 by i8 to i32.
+    and may be wider than an operand's, as in i8 by i8 to i32. Float32 also
+    holds weights of i8.
 
     ```mlir
     %product = core.dot %matrix, %flipped : tensor<2x2xf32>, tensor<2x2xf32> -> tensor<2x2xf32>

@@ -51,7 +51,7 @@ def Plan_GuardAttr : AttrDef<Plan_Dialect, "Guard"> {
 
 defvar loopKinds = ["Flat", "Nest", "Concat", "Transpose", "Reduce", "Columns",
                     "Rows", "Window", "Gemm", "Update", "Scatter", "Scan", "Sort",
-                    "Mma", "Attention"];
+                    "Mma", "Attention", "Band"];
 def Plan_Loops : I32Enum<"Loops", "the kind of a kernel's loops",
     !foreach(i, !range(loopKinds),
              I32EnumCase<loopKinds[i], i, !tolower(loopKinds[i])>)> {
@@ -72,14 +72,15 @@ def Plan_ScheduleAttr : AttrDef<Plan_Dialect, "Schedule"> {
     | `flat` | Elementwise ops that need no coordinates | `vector` on a GPU |
     | `nest` | Any kernel, an element at a time | `vector` on a GPU |
     | `concat` | CPU: a loop nest for each part | |
-    | `transpose` | GPU: square tiles through shared memory | |
+    | `transpose` | Tiles that pass through the stack, or through shared memory | |
     | `reduce` | GPU: a group of lanes for each result | `lanes` |
     | `columns` | Reductions whose neighbouring results read neighbours | CPU: `tile`, the columns at once. GPU: `lanes` |
     | `rows` | A row's reductions in turn, and then the row, as in a softmax | `lanes` on a GPU |
-    | `window` | CPU: a small window, unrolled. The input must not be empty | |
+    | `window` | CPU: a small window, unrolled. The input must not be empty | `lanes`, the pixels at once |
     | `gemm` | Tiled products and convolutions | CPU: `tile`, the rows and columns in registers, which divide a panel, and `vector`. GPU: `tile`, a block's side, a thread's side and the K tile |
     | `mma` | GPU: products and convolutions on tensor cores, with both operands along K | `tile`, a block's rows and columns and its stages of shared memory. `splits`, the parts of K, or 0 for the launch to choose. `tf32` |
-    | `attention` | GPU: two products and the softmax between them | `tile`, a block's queries and keys. `tf32` |
+    | `attention` | Two products and the softmax between them | CPU: `tile`, the rows in registers and each product's columns, and `vector`. GPU: `tile`, a block's queries and keys, and `tf32` |
+    | `band` | CPU: a convolution and a small window after it, with only a band of lines between them | `tile` and `vector` as for `gemm`, and `lanes` as for `window` |
     | `update` | A slice of the destination | |
     | `scatter` | Its updates, in order | |
     | `scan`, `sort` | GPU: those ops | `lanes` for a scan |

@@ -54,6 +54,7 @@ KernelEmitter::KernelEmitter(OpBuilder &builder, plan::KernelOp kernel,
   }
   for (Value result : kernel.getResults()) {
     Buffer output = takeBuffer(result);
+    outputs.push_back(result);
     results.push_back(output.base);
     resultShape = output.shape;
   }
@@ -62,12 +63,12 @@ KernelEmitter::KernelEmitter(OpBuilder &builder, plan::KernelOp kernel,
   for (Operation &op : *kernel.getBody()) {
     if (isa<core::ReductionOpInterface>(op))
       reduction = &op;
-    if (!core::getFault(&op).empty())
-      faultCodes.try_emplace(&op, faultCodes.size() + 1);
+    if (core::getFault(&op).empty())
+      continue;
+    // A local flag, unlike a store, does not hinder vectorising.
+    faults[&op] = allocate(builder.getI32Type(), 1);
+    store(zero(builder.getI32Type()), faults[&op], constant(0));
   }
-  // A local running maximum, unlike a store, does not hinder vectorising.
-  fault = allocate(builder.getI32Type(), 1);
-  store(zero(builder.getI32Type()), fault, constant(0));
 }
 
 Int KernelEmitter::getIndex(Value index) {
@@ -88,10 +89,18 @@ Ints KernelEmitter::getShape(Value tensor) {
   return shape;
 }
 
+void KernelEmitter::materialize(Value tensor, Value memory,
+                                function_ref<void()> emit) {
+  llvm::SaveAndRestore ownOutputs(outputs, {tensor}),
+      ownResults(results, {memory});
+  llvm::SaveAndRestore ownShape(resultShape, getShape(tensor));
+  emit();
+}
+
 Values KernelEmitter::computeResults(const Position &position) {
   Known known;
   Values elements;
-  for (Value result : kernel.getResults())
+  for (Value result : outputs)
     elements.push_back(emitElement(result, position, known));
   return elements;
 }
@@ -138,20 +147,26 @@ void KernelEmitter::emitScatterUpdate(core::ScatterOp op,
 }
 
 void KernelEmitter::noteFault(Operation *op, Value isGood) {
-  if (!faultCodes.contains(op))
+  Value flag = faults.lookup(op);
+  if (!flag)
     return;
   Type i32 = builder.getI32Type();
-  Value code = select(
-      isGood, zero(i32),
-      arith::ConstantIntOp::create(builder, loc, i32, faultCodes.at(op)));
-  store(create<arith::MaxUIOp>(load(i32, fault, constant(0)), code), fault,
+  Value isBad = select(isGood, zero(i32), narrow(constant(1)).value);
+  store(create<arith::OrIOp>(load(i32, flag, constant(0)), isBad), flag,
         constant(0));
 }
 
 void KernelEmitter::emitStatus() {
-  if (faultCodes.empty())
+  if (faults.empty())
     return;
-  Value code = load(builder.getI32Type(), fault, constant(0));
+  // The number of the last op that failed, counted from 1.
+  Int last = narrow(constant(0));
+  for (auto [number, entry] : llvm::enumerate(faults))
+    last =
+        max(last,
+            Int(*this, load(builder.getI32Type(), entry.second, constant(0))) *
+                static_cast<int64_t>(number + 1));
+  Value code = last.value;
   when(create<arith::CmpIOp>(arith::CmpIPredicate::ne, code,
                              zero(code.getType())),
        [&] { store(code, status, constant(0)); });
@@ -170,7 +185,7 @@ Value KernelEmitter::emitElement(Value tensor, const Position &position,
   Operation *op = tensor.getDefiningOp();
   llvm::SaveAndRestore own(loc, op ? op->getLoc() : loc);
   Value element;
-  if (!op) {
+  if (buffers.contains(tensor)) {
     const Buffer &buffer = buffers.at(tensor);
     element = load(type, buffer.base,
                    position.offset.value
@@ -198,7 +213,7 @@ Value KernelEmitter::emitMap(core::MapOp op, const Position &position,
   Values operands;
   for (Value input : op.getInputs())
     operands.push_back(emitElement(input, position, known));
-  if (faultCodes.contains(op))
+  if (faults.contains(op))
     noteFault(op,
               create<arith::CmpIOp>(op.getFn() == core::ScalarFn::Pow
                                         ? arith::CmpIPredicate::sge
@@ -253,6 +268,14 @@ Position KernelEmitter::followView(Operation *view, const Position &position) {
     if (extent.value != full.value)
       coordinate = coordinate * min(extent - 1, 1);
   return {source};
+}
+
+Position KernelEmitter::followViews(ArrayRef<Operation *> path,
+                                    Position position) {
+  for (Operation *op : llvm::reverse(path))
+    if (!isa<core::MapOp>(op))
+      position = followView(op, position);
+  return position;
 }
 
 Value KernelEmitter::emitConcat(core::ConcatOp op, size_t part,
@@ -327,9 +350,14 @@ Value KernelEmitter::emitMovement(Operation *op, const Position &position) {
             [&] { return Values{emitElement(op.getValue(), {})}; })[0];
       })
       .Case([&](core::UnpanelOp op) {
-        Int width = getShape(op.getInput()).back(), column = at.back();
-        at.back() = column % width;
-        at.insert(at.begin() + op.getAxis(), column / width);
+        Int column = at.back();
+        at.back() = column % op.getWidth();
+        if (op.isInterleaved()) {
+          Int row = at[at.size() - 2];
+          at[at.size() - 2] = row / op.getInterleave();
+          at.push_back(row % op.getInterleave());
+        }
+        at.insert(at.begin() + op.getAxis(), column / op.getWidth());
         return emitElement(op.getInput(), {at});
       })
       .Case([&](core::ConcatOp op) { return emitConcat(op, 0, {at}); })

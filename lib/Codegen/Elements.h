@@ -50,12 +50,26 @@ public:
     return buffers.at(input).base;
   }
 
-  /// The memory of the first result.
-  mlir::Value getResultBuffer() const { return results[0]; }
+  mlir::Value getResultBuffer(size_t number = 0) const {
+    return results[number];
+  }
+
+  /// While `emit` runs, `tensor` is the only result, and goes to `memory`.
+  void materialize(mlir::Value tensor, mlir::Value memory,
+                   llvm::function_ref<void()> emit);
+  /// From now on `tensor` is loaded, and not computed.
+  void readFrom(mlir::Value tensor, mlir::Value memory) {
+    Buffer buffer{memory, getShape(tensor)};
+    buffers[tensor] = buffer;
+  }
+  llvm::ArrayRef<mlir::Value> getOutputs() const { return outputs; }
 
   mlir::Value emitElement(mlir::Value tensor, const Position &position);
   /// Where a reshape, a broadcast or a transpose reads its input.
   Position followView(mlir::Operation *view, const Position &position);
+  /// The same through a line of views and elementwise ops, from its end.
+  Position followViews(llvm::ArrayRef<mlir::Operation *> path,
+                       Position position);
   /// Makes `element` stand for `op`'s, at whatever position is asked for.
   void give(mlir::Operation *op, mlir::Value element) { given[op] = element; }
   /// The element of each result at `position`.
@@ -123,9 +137,11 @@ private:
   llvm::DenseMap<mlir::Operation *, mlir::Value> given;
   llvm::DenseMap<mlir::Value, Buffer> buffers;
   llvm::DenseMap<mlir::Value, mlir::Value> indices;
-  llvm::DenseMap<mlir::Operation *, int32_t> faultCodes;
-  Values results;
-  mlir::Value status, fault;
+  /// For each op that can fail, in order: a local flag of whether it has.
+  llvm::MapVector<mlir::Operation *, mlir::Value> faults;
+  /// The tensors that are stored, and their memory.
+  Values outputs, results;
+  mlir::Value status;
   Ints resultShape;
 };
 

@@ -180,6 +180,11 @@ void Emitter::store(Value value, Value base, Int offset) {
                         getAlignment(stored));
 }
 
+void Emitter::prefetch(Value base, Type elementType, Int offset) {
+  LLVM::Prefetch::create(builder, loc, advance(base, elementType, offset),
+                         /*rw=*/0, /*hint=*/2, /*cache=*/1);
+}
+
 Value Emitter::loadPointer(Value table, Int offset) {
   return LLVM::LoadOp::create(builder, loc, table.getType(),
                               advance(table, table.getType(), offset));

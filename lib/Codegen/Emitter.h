@@ -78,6 +78,8 @@ public:
   /// `type` may be a vector. A boolean takes a byte in memory.
   mlir::Value load(mlir::Type type, mlir::Value base, Int offset);
   void store(mlir::Value value, mlir::Value base, Int offset);
+  /// Into the second-level cache. The address may be any.
+  void prefetch(mlir::Value base, mlir::Type elementType, Int offset);
   mlir::Value loadPointer(mlir::Value table, Int offset);
   void storePointer(mlir::Value pointer, mlir::Value table, Int offset);
   /// Stack space, reserved once at the start of the function.

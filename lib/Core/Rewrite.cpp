@@ -46,6 +46,28 @@ bool dv::isUniformFloat(Operation *op) {
          getElementTypeOrSelf(op->getOperand(1)) == type;
 }
 
+bool dv::hasByteWeights(Operation *op) {
+  return op->hasTrait<core::Contraction>() &&
+         getElementTypeOrSelf(op->getOperand(0)).isF32() &&
+         getElementTypeOrSelf(op->getOperand(1)).isSignlessInteger(8);
+}
+
+Expr dv::redoContraction(Operation *op, Expr input, Expr weights, Type sum) {
+  CoreBuilder &b = input.getBuilder();
+  Operation *copy = b.getOpBuilder().clone(*op);
+  copy->setOperands(0, 2, {input.getValue(), weights.getValue()});
+  Value sums = copy->getResult(0);
+  sums.setType(cast<ShapedType>(sums.getType()).clone(sum));
+  return b.wrap(sums);
+}
+
+void dv::replace(Operation *op, Expr replacement) {
+  Value old = op->getResult(0);
+  auto type = cast<RankedTensorType>(old.getType());
+  old.replaceAllUsesWith(
+      replacement.getBuilder().conform(replacement, type).getValue());
+}
+
 LogicalResult dv::rewriteContractions(ModuleOp module, Rewrite rewrite) {
   return rewriteOps(module, isUniformFloat, rewrite);
 }

@@ -2,6 +2,7 @@
 
 #include "dv/Pipelines/Compile.h"
 
+#include "Calibrate.h"
 #include "dv/Pipelines/Phases.h"
 #include "dv/Schedule/Passes.h"
 #include "dv/Schedule/Program.h"
@@ -39,10 +40,14 @@ static LogicalResult runPhases(ModuleOp module, const CompileOptions &options,
                                const CpuTarget &processor) {
   BackEnd backEnd{options.target,     processor,         options.usesCublas,
                   options.allowsTf32, options.precision, options.tile,
-                  options.splits};
+                  options.splits,     options.quantizes};
   Phase first = plan::getPhase(module);
   if (first != Phase::Graph && failed(checkDump(module, first, backEnd)))
     return failure();
+  if (options.quantizes && first >= Phase::Scheduled)
+    return emitError(UnknownLoc::get(module.getContext()),
+                     "this dump is past quantisation; start from an earlier "
+                     "phase");
   // Weights that the compiler has rearranged would print as megabytes of text.
   auto print = [&](raw_ostream &out) {
     module.print(
@@ -57,6 +62,9 @@ static LogicalResult runPhases(ModuleOp module, const CompileOptions &options,
       if (failed(passes.run(module)))
         return failure();
     }
+    if (phase == Phase::Core && !options.calibration.empty() &&
+        failed(calibrate(module, options.calibration)))
+      return failure();
     options.show(plan::getName(phase), print);
   }
   return success();
@@ -80,13 +88,18 @@ static LogicalResult addCpuImage(ModuleOp module, const CpuTarget &processor,
 FailureOr<rt::Program> dv::compile(ModuleOp module,
                                    const CompileOptions &options) {
   Location nowhere = UnknownLoc::get(module.getContext());
-  std::vector<CpuTarget> processors = CpuTarget::findAll(options.processor);
+  std::vector<CpuTarget> processors = CpuTarget::findAll(
+      options.processor, /*wantsDotProducts=*/!options.calibration.empty());
   if (processors.empty())
     return emitError(nowhere) << "there is no processor '" << options.processor
-                              << "'; choose native, sse2, avx2, avx512 or neon";
+                              << "'; choose " << CpuTarget::kNames;
   if (processors.size() > 1 && plan::getPhase(module) >= Phase::Scheduled)
     return emitError(nowhere, "this dump was scheduled for one processor; "
                               "start from an earlier phase");
+  // The processors share one plan, and so one type of activations.
+  for (const CpuTarget &other : processors)
+    if (other.byteInputs != processors[0].byteInputs)
+      processors[0].byteInputs.clear();
   if (failed(runPhases(module, options, processors[0])))
     return failure();
   FailureOr<rt::Program> program = buildProgram(module);

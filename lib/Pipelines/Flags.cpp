@@ -108,11 +108,26 @@ llvm::ArrayRef<Flag> dv::getFlags() {
          return findTarget(name).has_value();
        }},
       {"cpu", "A,B",
-       "Hold code for each of native (default), sse2, avx2, avx512 and neon",
+       "Hold code for each of native (default), sse2, avx2, avx2-vnni, avx512, "
+       "avx512-vnni, neon and neon-dotprod",
        Compile,
        [](Job &job, StringRef name) {
          job.compile.processor = name;
          return !CpuTarget::findAll(name).empty();
+       },
+       "cpu"},
+      {"quantize", "TYPE", "Store the weights as int8", Compile,
+       [](Job &job, StringRef type) {
+         job.compile.quantizes = true;
+         return type == "int8";
+       },
+       "cpu"},
+      {"calibrate", "FILE",
+       "Quantise activations too, to the ranges that these requests give",
+       Compile,
+       [](Job &job, StringRef path) {
+         job.compile.calibration = path;
+         return true;
        },
        "cpu"},
       {"arch", "A,B", "The GPUs to assemble for (default: sm_80,sm_90)",
@@ -222,6 +237,8 @@ Job dv::parseFlags(llvm::ArrayRef<std::string> words) {
     rt::fail("--emit=", job.emit, " is for --target=cuda");
   if (family == Target::StableHlo && !(job.emit.empty() && job.dump.empty()))
     rt::fail("--target=stablehlo has no stages for --emit or --dump");
+  if (!compile.calibration.empty() && !compile.quantizes)
+    rt::fail("--calibrate needs --quantize=int8");
   if (!job.import.inputs.empty() && job.import.outputs.empty())
     rt::fail("--inputs is for a GraphDef, and needs --outputs");
   return job;

@@ -21,8 +21,11 @@ static void addLowering(OpPassManager &passes) {
   passes.addPass(createMarkIndependentRowsPass());
 }
 
-static void addOptimizations(OpPassManager &passes) {
+static void addOptimizations(OpPassManager &passes, Target target) {
   passes.addPass(createFoldCastsPass());
+  // Only a CPU has fast products with such weights.
+  if (target == Target::Cpu)
+    passes.addPass(createKeepBytesPass());
   passes.addPass(createPrecomputePass());
   passes.addPass(createTensorizeListsPass());
   passes.addPass(createHoistLoopsPass());
@@ -33,13 +36,16 @@ static void addOptimizations(OpPassManager &passes) {
   passes.addPass(createFormCompositesPass());
 }
 
-static void addCpuScheduling(OpPassManager &passes, const CpuTarget &cpu) {
+static void addCpuScheduling(OpPassManager &passes, const BackEnd &backEnd) {
+  const CpuTarget &cpu = backEnd.processor;
   passes.addPass(createInlineCompositesPass({{"softmax", "layer_norm"}}));
   passes.addPass(createWidenProductsPass());
   passes.addPass(createFoldPaddingPass());
+  if (backEnd.quantizes)
+    passes.addPass(createQuantizePass({cpu.byteInputs}));
   passes.addPass(createWinogradPass());
-  passes.addPass(
-      createPackWeightsPass({cpu.vectorBytes, cpu.getTileVectors()}));
+  passes.addPass(createPackWeightsPass(
+      {cpu.vectorBytes, cpu.getTileVectors(), cpu.byteInputs}));
   passes.addPass(createPrecomputePass());
   passes.addPass(createFormKernelsPass());
   passes.addPass(createChooseSchedulesPass(
@@ -81,12 +87,12 @@ void dv::buildPhase(OpPassManager &passes, Phase phase,
   case Phase::Core:
     // The reference target is the yardstick for these.
     if (backEnd.target != Target::Reference)
-      addOptimizations(passes);
+      addOptimizations(passes, backEnd.target);
     break;
   case Phase::Scheduled:
     check.target = backEnd.getName();
     if (backEnd.target == Target::Cpu) {
-      addCpuScheduling(passes, backEnd.processor);
+      addCpuScheduling(passes, backEnd);
       check.features = backEnd.processor.features;
     } else if (isCuda(backEnd.target)) {
       addGpuScheduling(passes, backEnd);
@@ -109,8 +115,7 @@ struct BackEndOptions : PassPipelineOptions<BackEndOptions> {
           clEnumValN(Target::Cpu, "cpu", "A CPU"),
           clEnumValN(Target::Cuda, "cuda", "An NVIDIA GPU"),
           clEnumValN(Target::Reference, "reference", "The evaluator"))};
-  Option<std::string> cpu{*this, "cpu",
-                          llvm::cl::desc("native, sse2, avx2, avx512 or neon"),
+  Option<std::string> cpu{*this, "cpu", llvm::cl::desc(CpuTarget::kNames),
                           llvm::cl::init("native")};
   Option<bool> cublas{*this, "cublas",
                       llvm::cl::desc("Give large products to cuBLASLt"),

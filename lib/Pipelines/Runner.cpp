@@ -52,7 +52,7 @@ std::string dv::findCompileProblem(ModuleOp module, const Job &job,
   // The CPU runs in the evaluator what it has no kernel for, so it refuses only
   // what the evaluator does.
   if (trial.compile.target == Target::Cpu)
-    trial.compile.target = Target::Reference;
+    trial.compile = {.target = Target::Reference};
   ErrorTrap errors(*module.getContext());
   OwningOpRef<ModuleOp> copy = module.clone();
   if (failed(trial.clean(*copy)))

@@ -122,6 +122,11 @@ void dv::rt::narrow(std::span<const Wide> wide, const Tensor &tensor,
 }
 
 namespace dv::rt {
+template void widen(const Tensor &, std::span<float>, int64_t);
+template void widen(const Tensor &, std::span<std::complex<float>>, int64_t);
+template void narrow(std::span<const float>, const Tensor &, int64_t);
+template void narrow(std::span<const std::complex<float>>, const Tensor &,
+                     int64_t);
 template void widen(const Tensor &, std::span<double>, int64_t);
 template void widen(const Tensor &, std::span<int64_t>, int64_t);
 template void widen(const Tensor &, std::span<uint64_t>, int64_t);

@@ -83,8 +83,11 @@ struct FoldPadding : dv::impl::FoldPaddingPassBase<FoldPadding> {
   using Base::Base;
 
   void runOnOperation() override {
-    if (failed(rewriteContractions(
-            getOperation(), std::bind_front(choosePadding, device.getValue()))))
+    auto isChosen = [](Operation *op) {
+      return isUniformFloat(op) || hasByteWeights(op);
+    };
+    if (failed(rewriteOps(getOperation(), isChosen,
+                          std::bind_front(choosePadding, device.getValue()))))
       signalPassFailure();
   }
 };

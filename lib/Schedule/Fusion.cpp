@@ -15,6 +15,7 @@
 
 #include "dv/Dialect/Attention.h"
 #include "dv/Dialect/Rows.h"
+#include "dv/Dialect/Schedules.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -104,6 +105,18 @@ static bool finishesLibraryProduct(Operation *op,
   return isForLibrary(op, options);
 }
 
+/// Whether `op` moves many elements, in rows that a kernel of its own would
+/// take as vectors.
+static bool movesLongRows(Operation *op) {
+  constexpr int64_t kShortestRow = 8, kFewest = 4096;
+  if (!op->hasTrait<core::MovesElements>() || isa<core::BroadcastOp>(op))
+    return false;
+  ArrayRef<int64_t> shape = core::getShape(op->getResult(0));
+  return !shape.empty() && shape.back() >= kShortestRow &&
+         (ShapedType::isDynamicShape(shape) ||
+          ShapedType::getNumElements(shape) >= kFewest);
+}
+
 /// The words that `value` takes among a kernel's parameters.
 static size_t countWords(Value value) {
   if (value.getDefiningOp<arith::ConstantIndexOp>())
@@ -163,6 +176,8 @@ struct Reach {
   bool mayEndAttention = true;
   /// Only a product repeats it, and loads it a tile at a time.
   bool isTiled = false;
+  /// A reshape cuts its rows anew, so that each coordinate takes a division.
+  bool isRecut = false;
   core::RowWidth rowWidth;
 
   void merge(const Reach &other) {
@@ -173,6 +188,7 @@ struct Reach {
     needsMemory |= other.needsMemory;
     mayEndAttention &= other.mayEndAttention;
     isTiled &= other.isTiled;
+    isRecut |= other.isRecut;
     if (rowWidth != other.rowWidth)
       rowWidth.reset();
   }
@@ -244,14 +260,28 @@ private:
   }
 
   plan::Attention findAttention(Operation *op) const {
-    plan::Attention attention =
-        options.isForGpu ? plan::matchAttention(op) : plan::Attention();
+    plan::Attention attention = plan::matchAttention(op);
+    if (!attention)
+      return {};
     auto isOnHost = [](Operation *member) {
       return member->hasAttr(kHostAttr);
     };
-    if (attention && llvm::any_of(attention.getOps(), isOnHost))
-      return {};
-    return attention;
+    bool fits = options.isForGpu ? llvm::none_of(attention.getOps(), isOnHost)
+                                 : attention.suitsCpu();
+    return fits ? attention : plan::Attention();
+  }
+
+  /// Such an op would make the runtime copy what the root updates in place.
+  bool readsDestination(Operation *op) const {
+    auto getMemory = [](Value tensor) {
+      while (auto reshape = tensor.getDefiningOp<core::ReshapeOp>())
+        tensor = reshape.getInput();
+      return tensor;
+    };
+    if (!root->hasTrait<core::UpdatesInput>() || isa<core::ReshapeOp>(op))
+      return false;
+    return llvm::is_contained(llvm::map_range(op->getOperands(), getMemory),
+                              getMemory(root->getOperand(0)));
   }
 
   bool admits(Operation *op, const Reach &reach, bool isExclusive) const {
@@ -262,16 +292,18 @@ private:
       return true;
     if (!hasGeneratedCode(op, options.isForGpu) ||
         op->hasTrait<core::EndsKernel>() || isForLibrary(op, options) ||
-        reach.needsMemory || isFull())
+        reach.needsMemory || readsDestination(op) || isFull())
       return false;
     if (options.isForGpu && op->hasAttr(kHostAttr) && !isa<core::PackOp>(op))
+      return false;
+    if (!options.isForGpu && reach.isRecut && movesLongRows(op))
       return false;
     if (op->hasTrait<core::View>())
       return true;
     if (!isExclusive)
       return false;
     if (findAttention(op))
-      return reach.mayEndAttention && !hasReduction;
+      return options.isForGpu && reach.mayEndAttention && !hasReduction;
     if (!attentionOps.empty())
       return isCheapMap(op);
     if (reducesRows(op, reach))
@@ -304,6 +336,8 @@ private:
       // An epilogue works on rows, so these must stay what they are.
       ArrayRef<int64_t> from = reshape.getInput().getType().getShape(),
                         to = reshape.getType().getShape();
+      reach.isRecut |= !from.empty() && !to.empty() &&
+                       from.back() != to.back() && to.back() != 1;
       reach.aligned &= !from.empty() && !to.empty() &&
                        from.back() == to.back() && to.back() >= 0;
     } else {
@@ -375,9 +409,42 @@ private:
 
 } // namespace
 
+/// On a CPU, a small window also takes in the convolution before it, if the
+/// image between them would not stay in the cache.
+static void addBandProducer(FusedOps &fused, const FusionOptions &options) {
+  constexpr int64_t kLeastElements = 1 << 17;
+  const auto *found =
+      llvm::find_if(fused.ops, llvm::IsaPred<core::WindowOpInterface>);
+  if (found == fused.ops.end() || core::readsPanels(*found) ||
+      plan::countBandLines(cast<core::WindowOpInterface>(*found)) == 0)
+    return;
+  Value image = (*found)->getOperand(0);
+  Operation *last = image.getDefiningOp();
+  if (!isa_and_present<core::MapOp, core::ConvOp>(last) || !last->hasOneUse() ||
+      last->getBlock() != (*found)->getBlock() ||
+      plan::countKnownElements(core::getShape(image)) < kLeastElements)
+    return;
+  FusedOps producer = Group(last, options).take();
+  auto isPlain = [](Operation *op) {
+    return isa<core::MapOp, core::BroadcastOp, core::UnpanelOp>(op) ||
+           (isa<core::ConvOp>(op) && core::readsPanels(op));
+  };
+  if (producer.results.size() != 1 || !llvm::all_of(producer.ops, isPlain) ||
+      llvm::none_of(producer.ops, core::readsPanels))
+    return;
+  for (Operation *op : producer.ops)
+    if (!llvm::is_contained(fused.ops, op))
+      fused.ops.push_back(op);
+  llvm::sort(fused.ops,
+             [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+}
+
 FusedOps dv::findFusedOps(Operation *root, const FusionOptions &options) {
   if (SmallVector<Operation *> ops = findLibraryOps(root, options);
       !ops.empty())
     return {ops, root->getResults()};
-  return Group(root, options).take();
+  FusedOps fused = Group(root, options).take();
+  if (!options.isForGpu)
+    addBandProducer(fused, options);
+  return fused;
 }

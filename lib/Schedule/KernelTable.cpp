@@ -32,12 +32,27 @@ static int64_t estimateCost(plan::KernelOp kernel, plan::Loops loops) {
   return cost;
 }
 
+/// For each element of the result. A contraction counts if its own result is a
+/// known multiple of that.
 static int64_t countMultiplyAdds(plan::KernelOp kernel) {
-  for (core::ReductionOpInterface op : plan::getReductions(kernel))
-    if (op->hasTrait<core::Contraction>() &&
-        ShapedType::isStaticShape(op.getReducedShape()))
-      return plan::countKnownElements(op.getReducedShape());
-  return 0;
+  ArrayRef<int64_t> result = core::getShape(kernel.getResults()[0]);
+  auto reductions = plan::getReductions(kernel);
+  double total = 0;
+  for (core::ReductionOpInterface op : reductions) {
+    if (!op->hasTrait<core::Contraction>() ||
+        ShapedType::isDynamicShape(op.getReducedShape()))
+      continue;
+    auto steps =
+        static_cast<double>(plan::countKnownElements(op.getReducedShape()));
+    ArrayRef<int64_t> own = core::getShape(op->getResult(0));
+    if (op == reductions.back())
+      total += steps;
+    else if (ShapedType::isStaticShape(own.drop_front()))
+      total +=
+          steps * static_cast<double>(plan::countKnownElements(own)) /
+          std::max(static_cast<double>(plan::countKnownElements(result)), 1.0);
+  }
+  return std::llround(total);
 }
 
 /// The position among the ABI's words of an index, or of a tensor's extent.

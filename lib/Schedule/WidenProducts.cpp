@@ -29,19 +29,11 @@ static bool multipliesHalves(Operation *op) {
 }
 
 static void widenProduct(Operation *product, CoreBuilder &b) {
-  OpBuilder &builder = b.getOpBuilder();
-  Type f32 = builder.getF32Type();
-  auto widenOperand = [&](unsigned number) {
-    return convert(b.wrap(product->getOperand(number)), f32).getValue();
-  };
-  std::array operands = {widenOperand(0), widenOperand(1)};
-  Operation *wide = builder.clone(*product);
-  wide->setOperands(0, operands.size(), operands);
-  Value old = product->getResult(0), sums = wide->getResult(0);
-  auto type = cast<RankedTensorType>(old.getType());
-  sums.setType(type.clone(f32));
-  Expr rounded = convert(b.wrap(sums), type.getElementType());
-  old.replaceAllUsesWith(b.conform(rounded, type).getValue());
+  Type f32 = b.getOpBuilder().getF32Type();
+  Expr input = convert(b.wrap(product->getOperand(0)), f32),
+       weights = convert(b.wrap(product->getOperand(1)), f32);
+  replace(product, convert(redoContraction(product, input, weights, f32),
+                           getElementTypeOrSelf(product->getResult(0))));
 }
 
 namespace {

@@ -48,6 +48,8 @@ class Converting(Reading, Changing, total=False):
 class Targeting(Reading, total=False):
     target: str
     cpu: str
+    quantize: str
+    calibrate: PathLike
     arch: str | Sequence[str]
     tf32: bool
     precision: str

@@ -81,6 +81,31 @@ def test_every_tile_multiplies_whole_vectors_in_registers(cpu, element, tmp_path
             assert re.search(whole, text) or not re.search(any_width, text), name
 
 
+@pytest.mark.parametrize(
+    ("cpu", "instruction"),
+    [
+        ("avx2", r"vpmaddwd.*%ymm"),
+        ("avx2-vnni", r"vpdpbusd.*%ymm"),
+        ("avx512", r"vpmaddwd.*%zmm"),
+        ("avx512-vnni", r"vpdpbusd.*%zmm"),
+        ("neon-dotprod", r"sdot\s+v\d+\.4s"),
+    ],
+)
+def test_every_integer_tile_has_its_dot_products_in_registers(cpu, instruction, tmp_path):
+    widths = [16, 24, 32, 48, 64]
+    model, requests = write_products(tmp_path, "f32", widths), tmp_path / "requests.jsonl"
+    lines = [{"signature_name": f"f{n}", "inputs": {"x": [[-1.0, 2.0] * 32]}} for n in widths]
+    requests.write_text("\n".join(map(json.dumps, lines)))
+    flags = f"--cpu={cpu}", "--quantize=int8", f"--calibrate={requests}"
+    dv("compile", model, *flags, "-o", tmp_path / "m.dvm")
+    tiles = disassemble_tiles(tmp_path / "m.dvm")
+    assert tiles
+    for name, code in tiles.items():
+        loops = [loop for loop in find_inner_loops(code) if re.search(instruction, "\n".join(loop))]
+        assert len(loops) >= int(re.match(r"dv_tile_(\d+)", name)[1]), name
+        assert not re.search(SPILL, "\n".join(text for loop in loops for text in loop)), name
+
+
 @pytest.mark.parametrize("cpu", ["avx512,sse2", "neon,avx2,avx512,sse2", "neon,sse2"])
 def test_one_file_serves_several_processors(cpu, tmp_path):
     x, w = RANDOM.normal(size=(13, 900)).astype("f"), RANDOM.normal(size=(900, 176)).astype("f")

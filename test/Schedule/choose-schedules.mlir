@@ -55,7 +55,7 @@ func.func @f(%a0: tensor<100x64xf32>) -> !t {
 
 // -----
 // An image with no pixels has none to stand for the padding.
-// CPU: schedules = [#plan.schedule<columns, tile = [8], when = <{{.*}}, at_most = 0>>, #plan.schedule<window>]
+// CPU: schedules = [#plan.schedule<columns, tile = [8], when = <{{.*}}, at_most = 0>>, #plan.schedule<window, lanes = 4>]
 // GPU: schedules = [#plan.schedule<nest, threads = 256, vector = 4>]
 !t = tensor<*xf32>
 func.func @f(%a0: tensor<1x?x?x8xf32>) -> !t {

@@ -25,9 +25,11 @@ func.func @needed_between(%x: !v) -> !v {
 
 // -----
 !v = tensor<4xf32>
-// The destination is passed twice, since the update is read from it too.
+// What is read from the destination has its own kernel, so that the update can
+// be in place.
 // CHECK-LABEL: func.func @shifted
-// CHECK: plan.launch @{{.*}}(%arg0, %arg0)
+// CHECK: %[[HEAD:.*]] = plan.launch @{{.*}}(%arg0)
+// CHECK: plan.launch @{{.*}}(%arg0, %[[HEAD]])
 // CHECK: plan.kernel {{.*}} attributes {destination = 0 : i64}
 func.func @shifted(%x: !v) -> !v {
   %zero = arith.constant 0 : index

@@ -12,16 +12,25 @@ namespace dv {
 
 /// What the CPU back end needs to know of a processor.
 struct CpuTarget {
-  /// `native`, or an instruction set: sse2, avx2, avx512 or neon.
-  static std::optional<CpuTarget> find(llvm::StringRef name);
+  static constexpr llvm::StringLiteral kNames =
+      "native, sse2, avx2, avx2-vnni, avx512, avx512-vnni, neon or "
+      "neon-dotprod";
+
+  /// One of `kNames`. `native` has the processor's dot-product instructions
+  /// only if they are wanted, so that other files do not depend on them.
+  static std::optional<CpuTarget> find(llvm::StringRef name,
+                                       bool wantsDotProducts = false);
   /// For names with commas between them. The widest comes first, and there are
   /// none if a name is unknown.
-  static std::vector<CpuTarget> findAll(llvm::StringRef names);
+  static std::vector<CpuTarget> findAll(llvm::StringRef names,
+                                        bool wantsDotProducts = false);
 
   /// As LLVM names them: "+avx,+avx2".
   std::string features;
   unsigned vectorBytes = 16;
   unsigned vectorRegisters = 16;
+  /// The inputs of its dot-product instruction, "ui8" or "i8", if it has one.
+  std::string byteInputs;
 
   /// The vectors across a register tile. The rest of the registers hold six
   /// rows of sums, and the value being broadcast.
@@ -46,7 +55,8 @@ void registerCodegenDialects(mlir::DialectRegistry &registry);
 
 // These take a plan to the LLVM dialect, and to NVVM.
 
-void buildCpuPipeline(mlir::OpPassManager &passes, bool convertsHalves = true);
+void buildCpuPipeline(mlir::OpPassManager &passes,
+                      llvm::StringRef features = "+f16c");
 void buildCudaPipeline(mlir::OpPassManager &passes);
 
 // These add code to the program that was built from `plan`.

@@ -28,6 +28,10 @@ def EmitCpuKernelsPass : Pass<"dv-emit-cpu-kernels", "::mlir::ModuleOp"> {
         ...
     ```
   }];
+  let options = [
+    Option<"features", "features", "std::string", "",
+           "The processor's features, which decide how integers are multiplied">,
+  ];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::arith::ArithDialect",
     "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
     "::mlir::vector::VectorDialect"];
@@ -37,7 +41,8 @@ def ExpandMathPass : Pass<"dv-expand-math", "::mlir::ModuleOp"> {
   let summary = "Replace a CPU kernel's transcendental functions";
   let description = [{
     The common float32 functions become polynomials, which vectorise. Those that
-    LLVM has no exact intrinsic for become calls of the C library.
+    LLVM has no exact intrinsic for become calls of the C library. A saturating cast
+    becomes a clamp and a plain cast, which vectorise too.
 
     With `--dv-form-kernels --dv-choose-schedules --dv-emit-cpu-kernels --dv-expand-math`,
 

@@ -28,6 +28,14 @@ rewriteOps(mlir::ModuleOp module,
 bool isUniformFloat(mlir::Operation *op);
 /// `rewriteOps` for each of those.
 mlir::LogicalResult rewriteContractions(mlir::ModuleOp module, Rewrite rewrite);
+/// Whether `op` is a contraction of float32 by weights of i8.
+bool hasByteWeights(mlir::Operation *op);
+
+/// A copy of a contraction with other operands, and sums of the type `sum`.
+Expr redoContraction(mlir::Operation *op, Expr input, Expr weights,
+                     mlir::Type sum);
+/// Gives the uses of `op`'s result to `replacement`.
+void replace(mlir::Operation *op, Expr replacement);
 
 /// Puts the decomposition in the composite's place.
 void inlineComposite(core::CompositeOp composite);

@@ -1,4 +1,4 @@
-// Recognises an attention that one GPU kernel can compute.
+// Recognises an attention that one kernel can compute.
 
 #ifndef DV_DIALECT_ATTENTION_H
 #define DV_DIALECT_ATTENTION_H
@@ -14,6 +14,8 @@ struct Attention {
 
   /// Whether the first product has keys for rows, and queries for columns.
   bool hasTransposedScores() const;
+  /// A CPU needs queries for rows, and the keys and values in panels.
+  bool suitsCpu() const;
   int64_t getKeyWidth() const;
   int64_t getValueWidth() const;
   llvm::SmallVector<mlir::Operation *> getOps() const;

@@ -79,6 +79,8 @@ bool isMap(mlir::Operation *op, ScalarFn fn);
 
 /// Whether `op` is a contraction whose weights are in panels.
 bool readsPanels(mlir::Operation *op);
+/// The view of a contraction's weights; null unless they are in panels.
+UnpanelOp getPanels(mlir::Operation *op);
 
 /// Whether the window may leave its input along the tensor's `axis`.
 bool mayPad(WindowOpInterface op, size_t axis);

@@ -53,6 +53,11 @@ bool hasTensorCoreDepth(mlir::Operation *op);
 /// Whether weights are in panels one column wide.
 bool isStoredByColumns(mlir::Value weights);
 
+/// How many neighbouring rows of a contraction's weights the CPU's micro-kernel
+/// takes at once: as many as there are inputs in a lane of sums. It is 0 if
+/// there is no micro-kernel for the types.
+int64_t findInterleave(mlir::Operation *op);
+
 /// The product of the static extents.
 int64_t countKnownElements(llvm::ArrayRef<int64_t> shape);
 
@@ -64,6 +69,10 @@ bool isFlat(KernelOp kernel);
 /// A transposition that would make a warp read or write with a long stride, and
 /// whose elements go straight to the result. Null if there is none.
 core::TransposeOp findStridedTranspose(KernelOp kernel);
+
+/// How many lines of a small window's input fit in a `band` on the stack. It is
+/// 0 unless they are static and more than a step of the window needs.
+int64_t countBandLines(core::WindowOpInterface window);
 
 /// Whether loops of this kind compute the kernel, on a GPU or on a CPU.
 bool suits(Loops loops, KernelOp kernel, bool isForGpu);

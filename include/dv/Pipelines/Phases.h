@@ -21,6 +21,7 @@ struct BackEnd {
   Precision precision = Precision::Float32;
   std::string tile;
   unsigned splits = 0;
+  bool quantizes = false;
 };
 
 /// The passes that take a module from the phase before to `phase`.

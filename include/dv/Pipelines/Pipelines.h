@@ -63,7 +63,7 @@ struct CompileOptions {
   Target target = Target::Cpu;
   /// The GPUs to assemble for.
   std::vector<std::string> architectures = {"sm_80", "sm_90"};
-  /// The CPU to compile for: native, sse2, avx2, avx512 or neon.
+  /// The CPUs to compile for, as `--cpu` names them.
   std::string processor = "native";
   /// Whether large products go to cuBLASLt where it is installed, and whether
   /// tensor cores may round float32 operands to 10 bits.
@@ -85,6 +85,10 @@ struct CompileOptions {
   /// unset.
   std::string tile;
   unsigned splits = 0;
+  /// For a CPU: whether weights are stored in 8 bits. With a file of requests
+  /// to calibrate on, activations are rounded too, and remarks give the errors.
+  bool quantizes = false;
+  std::string calibration;
 };
 
 /// Compiles a module that has been through the pipeline, which is lowered on

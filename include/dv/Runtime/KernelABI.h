@@ -24,6 +24,9 @@ namespace dv::rt {
 using CpuKernel = void (*)(const uint64_t *arguments, int32_t *status,
                            int64_t task, int64_t tasks);
 
+/// The most tasks of a launch for each thread.
+constexpr int64_t kTasksPerThread = 8;
+
 /// This processor's instruction sets among those that kernels may use, as LLVM
 /// names them: "+avx,+avx2".
 std::string getHostFeatures();

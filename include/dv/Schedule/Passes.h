@@ -8,6 +8,10 @@
 
 namespace dv {
 
+/// On a contraction: the least and the greatest value of each input channel, as
+/// a tensor<2xCxf32>.
+constexpr llvm::StringLiteral kInputRangeAttr = "input_range";
+
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "dv/Schedule/Passes.h.inc"

@@ -105,12 +105,85 @@ def WinogradPass : Pass<"dv-winograd", "::mlir::ModuleOp"> {
     "::mlir::scf::SCFDialect"];
 }
 
+def QuantizePass : Pass<"dv-quantize", "::mlir::ModuleOp"> {
+  let summary = "Store float32 weights in 8 bits";
+  let description = [{
+    Constant weights of a product or a convolution get a scale for each column, and
+    a table that rows are gathered from gets one for each row. If the op has an
+    `input_range`, which holds the least and the greatest value of each input
+    channel, its input is rounded to 256 levels too, and it sums in int32.
+
+    It leaves alone small weights, those that are not finite, and grouped
+    convolutions.
+
+    With `--dv-quantize=min-elements=1`,
+
+    ```mlir
+    func.func @f(%x: tensor<1x2xf32>) -> tensor<1x1xf32> {
+      %w = dv.constant dense<[[254.0], [-64.0]]> : tensor<2x1xf32>
+      %y = core.dot %x, %w : tensor<1x2xf32>, tensor<2x1xf32> -> tensor<1x1xf32>
+      return %y : tensor<1x1xf32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    ...
+      %0 = dv.constant dense<[[127], [-32]]> : tensor<2x1xi8>
+      %1 = core.dot %arg0, %0 : tensor<1x2xf32>, tensor<2x1xi8> -> tensor<1x1xf32>
+      ...
+      ... = core.map mul %1, ...
+      ...
+    ```
+  }];
+  let options = [
+    Option<"byteInputs", "byte-inputs", "std::string", "",
+           "The inputs of the processor's dot-product instruction: ui8 or i8">,
+    Option<"minElements", "min-elements", "int64_t", "1024",
+           "The size of the smallest weights that are worth it">,
+  ];
+  let dependentDialects = ["::dv::DVDialect", "::mlir::arith::ArithDialect"];
+}
+
+def KeepBytesPass : Pass<"dv-keep-bytes", "::mlir::ModuleOp"> {
+  let summary = "Keep weights that a model stores in 8 bits as they are";
+  let description = [{
+    A quantised model turns its weights into float32 by a cast, a scale and perhaps
+    an offset, which `--dv-precompute` would store. This pass moves those steps to
+    after the product, the convolution or the gather that reads the weights. A
+    product whose scales vary within a column is left alone.
+
+    With `--dv-keep-bytes`,
+
+    ```mlir
+    func.func @f(%x: tensor<1x2xf32>) -> tensor<1x1xf32> {
+      %q = dv.constant dense<[[127], [-32]]> : tensor<2x1xi8>
+      %w = core.map cast %q : tensor<2x1xi8> -> tensor<2x1xf32>
+      %y = core.dot %x, %w : tensor<1x2xf32>, tensor<2x1xf32> -> tensor<1x1xf32>
+      return %y : tensor<1x1xf32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    ...
+      ... = core.dot %arg0, %0 : tensor<1x2xf32>, tensor<2x1xi8> -> tensor<1x1xf32>
+      ...
+    ```
+  }];
+  let dependentDialects = ["::dv::DVDialect", "::mlir::arith::ArithDialect"];
+}
+
 def PackWeightsPass : Pass<"dv-pack-weights", "::mlir::ModuleOp"> {
   let summary = "Prepare products and convolutions for the CPU's micro-kernel";
   let description = [{
     Stores each right operand in panels one register tile wide. The rearranging
     is ordinary `core` ops, which `--dv-precompute` runs if the weights are
-    constant. Integer and grouped ops are left alone.
+    constant. Grouped ops are left alone, and so are those on integers unless their
+    weights are i8 and their sums i32. Inputs of 8 bits are widened to 16 unless
+    the processor has an instruction for them.
 
     With `--dv-pack-weights --dv-precompute`,
 
@@ -138,6 +211,8 @@ def PackWeightsPass : Pass<"dv-pack-weights", "::mlir::ModuleOp"> {
            "The size of a vector register">,
     Option<"tileVectors", "tile-vectors", "unsigned", "2",
            "The most vectors across a register tile">,
+    Option<"byteInputs", "byte-inputs", "std::string", "",
+           "The inputs of the processor's dot-product instruction: ui8 or i8">,
   ];
   let dependentDialects = ["::dv::DVDialect", "::mlir::arith::ArithDialect"];
 }

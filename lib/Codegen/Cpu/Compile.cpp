@@ -25,29 +25,50 @@ static unsigned getVectorBytes(StringRef features) {
   return features.contains("+avx") ? 32 : 16;
 }
 
-std::optional<CpuTarget> CpuTarget::find(StringRef name) {
-  std::string avx2 = "+sse2,+sse4.2,+avx,+avx2,+fma,+bmi2,+f16c";
-  CpuTarget target{
-      llvm::StringSwitch<std::string>(name)
-          .Case("native", rt::getHostFeatures())
-          .Case("sse2", "+sse2")
-          .Case("avx2", avx2)
-          .Case("avx512", avx2 + ",+avx512f,+avx512bw,+avx512dq,+avx512vl")
-          .Case("neon", "+neon")
-          .Default("")};
+static std::string getByteInputs(StringRef features) {
+  if (features.contains("vnni"))
+    return "ui8";
+  return features.contains("+dotprod") ? "i8" : "";
+}
+
+static std::string getNativeFeatures(bool wantsDotProducts) {
+  std::string all = rt::getHostFeatures();
+  SmallVector<StringRef> kept;
+  for (StringRef feature : llvm::split(all, ','))
+    if (wantsDotProducts || getByteInputs(feature).empty())
+      kept.push_back(feature);
+  return llvm::join(kept, ",");
+}
+
+std::optional<CpuTarget> CpuTarget::find(StringRef name,
+                                         bool wantsDotProducts) {
+  std::string avx2 = "+sse2,+sse4.2,+avx,+avx2,+fma,+bmi2,+f16c",
+              avx512 = avx2 + ",+avx512f,+avx512bw,+avx512dq,+avx512vl";
+  CpuTarget target{llvm::StringSwitch<std::string>(name)
+                       .Case("native", getNativeFeatures(wantsDotProducts))
+                       .Case("sse2", "+sse2")
+                       .Case("avx2", avx2)
+                       .Case("avx2-vnni", avx2 + ",+avxvnni")
+                       .Case("avx512", avx512)
+                       .Case("avx512-vnni", avx512 + ",+avx512vnni")
+                       .Case("neon", "+neon")
+                       .Case("neon-dotprod", "+neon,+dotprod")
+                       .Default("")};
   StringRef features = target.features;
   if (features.empty())
     return std::nullopt;
   target.vectorBytes = getVectorBytes(features);
   if (features.contains("+avx512f") || features.contains("+neon"))
     target.vectorRegisters = 32;
+  target.byteInputs = getByteInputs(features);
   return target;
 }
 
-std::vector<CpuTarget> CpuTarget::findAll(StringRef names) {
+std::vector<CpuTarget> CpuTarget::findAll(StringRef names,
+                                          bool wantsDotProducts) {
   std::vector<CpuTarget> targets;
   for (StringRef name : llvm::split(names, ',')) {
-    std::optional<CpuTarget> target = find(name);
+    std::optional<CpuTarget> target = find(name, wantsDotProducts);
     if (!target)
       return {};
     if (!std::ranges::count(targets, target->features, &CpuTarget::features))
@@ -60,8 +81,10 @@ std::vector<CpuTarget> CpuTarget::findAll(StringRef names) {
   return targets;
 }
 
-void dv::buildCpuPipeline(OpPassManager &passes, bool convertsHalves) {
-  passes.addPass(createEmitCpuKernelsPass());
+void dv::buildCpuPipeline(OpPassManager &passes, StringRef features) {
+  bool convertsHalves =
+      features.contains("+f16c") || features.contains("+neon");
+  passes.addPass(createEmitCpuKernelsPass({features.str()}));
   passes.addPass(createConvertComplexToStandardPass());
   passes.addPass(createExpandMathPass({convertsHalves}));
   passes.addPass(createSCFToControlFlowPass());
@@ -152,8 +175,7 @@ LogicalResult dv::generateCpuCode(ModuleOp plan, StringRef features,
     return success();
   OwningOpRef<ModuleOp> module = cloneKernels(plan);
   PassManager passes(plan.getContext());
-  buildCpuPipeline(passes,
-                   features.contains("+f16c") || features.contains("+neon"));
+  buildCpuPipeline(passes, features);
   if (failed(passes.run(*module)))
     return failure();
 

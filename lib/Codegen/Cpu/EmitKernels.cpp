@@ -17,8 +17,9 @@ using namespace mlir;
 using namespace dv;
 using namespace dv::codegen;
 
-static void emitCpuKernel(ModuleOp module, plan::KernelOp kernel,
-                          plan::ScheduleAttr schedule, StringRef name) {
+static void emitCpuKernel(ModuleOp module, StringRef features,
+                          plan::KernelOp kernel, plan::ScheduleAttr schedule,
+                          StringRef name) {
   auto builder = OpBuilder::atBlockEnd(module.getBody());
   SmallVector<Type> types = KernelEmitter::getParameterTypes(kernel);
   types.append(2, builder.getI64Type());
@@ -32,7 +33,7 @@ static void emitCpuKernel(ModuleOp module, plan::KernelOp kernel,
   Task task{{e, function.getArgument(types.size() - 2)},
             {e, function.getArguments().back()}};
   if (hasElements(kernel.getResults()[0]))
-    emitLoops(e, task);
+    emitLoops(e, task, features);
   e.emitStatus();
   LLVM::ReturnOp::create(builder, e.loc, ValueRange());
 }
@@ -40,9 +41,12 @@ static void emitCpuKernel(ModuleOp module, plan::KernelOp kernel,
 namespace {
 
 struct EmitCpuKernels : dv::impl::EmitCpuKernelsPassBase<EmitCpuKernels> {
+  using Base::Base;
+
   void runOnOperation() override {
     if (failed(replaceKernels(getOperation(), /*isForGpu=*/false,
-                              std::bind_front(emitCpuKernel, getOperation()))))
+                              std::bind_front(emitCpuKernel, getOperation(),
+                                              StringRef(features)))))
       signalPassFailure();
   }
 };

@@ -29,16 +29,13 @@ namespace {
 
 class CpuGemm {
 public:
-  explicit CpuGemm(KernelEmitter &e)
+  CpuGemm(KernelEmitter &e, StringRef features)
       : e(e), op(e.getReduction()), conv(dyn_cast<core::ConvOp>(op)),
-        input(op->getOperand(0)),
-        panels(op->getOperand(1).getDefiningOp<core::UnpanelOp>().getInput()),
-        type(getElementTypeOrSelf(input)),
-        bytes(type.getIntOrFloatBitWidth() / 8),
-        width(cast<ShapedType>(panels.getType()).getShape().back()),
-        micro(type, e.getSchedule(), width), height(micro.getHeight()),
-        shape(e.getShape(op->getResult(0))), inputShape(e.getShape(input)),
-        taps(e.getSteps()) {
+        input(op->getOperand(0)), panels(core::getPanels(op).getInput()),
+        width(core::getPanels(op).getWidth()),
+        micro(op, e.getSchedule(), e.getSchedule().getTile()[1], features),
+        height(micro.getHeight()), shape(e.getShape(op->getResult(0))),
+        inputShape(e.getShape(input)), taps(e.getSteps()) {
     columns = shape.pop_back_val();
     rows = conv ? e.product(shape) : shape.back();
     k = e.product(taps);
@@ -48,12 +45,13 @@ public:
         !core::mayPad(conv, taps.size()))
       length = length * std::exchange(taps.back(), e.constant(1));
     panelCount = ceilDiv(columns, width);
+    int64_t bytes = micro.weightType.getIntOrFloatBitWidth() / 8;
     groupPanels = divideEvenly(
         panelCount, min(e.constant(kGroupBytes) / max(k * (width * bytes), 1),
                         kMaxGroupColumns / width));
     sources = e.allocate(e.builder.getI64Type(),
                          *e.product(taps).getConstant() * height);
-    sums = e.allocate(type, height * kStride);
+    sums = e.allocate(micro.sumType, height * kStride);
   }
 
   void emit(Task task) {
@@ -61,6 +59,7 @@ public:
     Int tiles = ceilDiv(rows, height),
         groups = ceilDiv(panelCount, groupPanels), perBatch = tiles * groups,
         items = batches * perBatch;
+    int64_t bytes = micro.inputType.getIntOrFloatBitWidth() / 8;
     Int blockTiles =
         divideEvenly(tiles, e.constant(kBlockBytes) /
                                 max(inputShape.back() * (bytes * height), 1));
@@ -87,6 +86,19 @@ public:
     });
   }
 
+  /// Of a convolution, the rows from `begin` to `end` alone.
+  void emitRows(Int begin, Int end) {
+    Int zero = e.constant(0);
+    rows = end;
+    auto emitGroup = [&](Int firstPanel) {
+      e.loop(
+          begin, end,
+          [&](Int row) { emitTile(zero, row, firstPanel, zero, zero); },
+          e.constant(height));
+    };
+    e.loop(zero, panelCount, emitGroup, groupPanels);
+  }
+
 private:
   /// A little more than a group, so that the rows of sums fall in different
   /// sets of the cache.
@@ -102,36 +114,84 @@ private:
     Int count = min(rows - firstRow, height);
     e.loop(e.constant(0), count,
            [&](Int row) { findSources(batch, firstRow + row, row); });
-    e.loop(
-        e.constant(0), min(panelCount - firstPanel, groupPanels), [&](Int i) {
-          Value panel =
-              e.advance(e.getBuffer(panels), type,
-                        (batch * panelCount + firstPanel + i) * k * width);
-          // A prefetch past the weights could walk the page table in every
-          // step.
-          Value hasNext = e.isBelow(firstPanel + i + groupPanels, panelCount);
-          auto ifNext = [&](Int x) {
-            return Int(e, e.select(hasNext, x.value, e.constant(0).value));
-          };
-          for (int64_t strip = 0; strip < width; strip += micro.getWidth())
-            micro.call(e, {count, sources, e.product(taps), length,
-                           e.advance(panel, type, e.constant(strip)),
-                           e.advance(sums, type, i * width + strip),
-                           e.constant(kStride),
-                           e.advance(panel, type, ifNext(ahead)),
-                           ifNext(prefetchStride)});
-        });
+    Int ownPanels = min(panelCount - firstPanel, groupPanels);
+    e.loop(e.constant(0), ownPanels, [&](Int i) {
+      Value panel =
+          e.advance(e.getBuffer(panels), micro.weightType,
+                    (batch * panelCount + firstPanel + i) * k * width);
+      // A prefetch past the weights could walk the page table in every step.
+      Value hasNext = e.isBelow(firstPanel + i + groupPanels, panelCount);
+      auto ifNext = [&](Int x) {
+        return Int(e, e.select(hasNext, x.value, e.constant(0).value));
+      };
+      Value upcoming = e.advance(panel, micro.weightType, ifNext(ahead));
+      Int stride = ifNext(prefetchStride);
+      if (streamsRows())
+        std::tie(upcoming, stride) = findNextRows(batch * rows + firstRow, i);
+      prefetchEpilogue(batch * rows + firstRow, count,
+                       (firstPanel + i) * width);
+      micro.call(e, {count, sources, e.product(taps), length, panel,
+                     e.advance(sums, micro.sumType, i * width),
+                     e.constant(kStride), upcoming, stride});
+    });
     Int first = firstPanel * width, span = groupPanels * width;
     Int last = (columns % span).getConstant() == 0 ? first + span
                                                    : min(first + span, columns);
     e.loop(e.constant(0), count, [&](Int row) {
       emitRow(e, batch * rows + firstRow + row, first, last, [&](Int column) {
-        return e.load(type, sums, row * kStride + (column - first));
+        return e.load(micro.sumType, sums, row * kStride + (column - first));
       });
     });
   }
 
+  /// Whether the weights stay in the cache, while rows pass by in their order.
+  bool streamsRows() {
+    auto isOne = [](int64_t value) { return value == 1; };
+    return ceilDiv(panelCount, groupPanels).getConstant() == 1 &&
+           (!conv || (llvm::all_of(conv.getStrides(), isOne) &&
+                      k.getConstant() == inputShape.back().getConstant()));
+  }
+
+  /// The part of the next tile's rows that the panel with this number fetches,
+  /// and its stride.
+  std::pair<Value, Int> findNextRows(Int firstRow, Int panel) {
+    int64_t perInput = micro.inputType.getIntOrFloatBitWidth() /
+                       micro.weightType.getIntOrFloatBitWidth();
+    Int last = max(e.product(ArrayRef(inputShape).drop_back()) - height, 0),
+        ownRows = ceilDiv(e.constant(height), panelCount);
+    Int row = min(firstRow + height, last) + min(panel * ownRows, height - 1);
+    return {e.advance(e.getBuffer(input), micro.inputType, row * k),
+            ownRows * perInput};
+  }
+
+  /// The epilogue would miss the cache on a whole tile at once, with nothing to
+  /// do meanwhile. So the results and such inputs as a residual are asked for
+  /// before their sums are made.
+  void prefetchEpilogue(Int firstRow, Int count, Int firstColumn) {
+    constexpr int64_t kLineBits = 512;
+    SmallVector<std::pair<Value, Type>> buffers;
+    for (auto [number, result] : llvm::enumerate(e.getOutputs()))
+      buffers.emplace_back(e.getResultBuffer(number),
+                           getElementTypeOrSelf(result));
+    for (Value tensor : e.getKernel().getBody()->getArguments())
+      if (!tensor.getType().isIndex() &&
+          llvm::any_of(tensor.getUsers(), llvm::IsaPred<core::MapOp>) &&
+          core::getShape(tensor) == core::getShape(e.getOutputs()[0]))
+        buffers.emplace_back(e.getBuffer(tensor), getElementTypeOrSelf(tensor));
+    e.loop(e.constant(0), count, [&](Int row) {
+      for (auto [buffer, element] : buffers) {
+        Type type = getScalarType(element);
+        int64_t perLine =
+            kLineBits / std::max(type.getIntOrFloatBitWidth(), 8U);
+        for (int64_t i = 0; i < width; i += perLine)
+          e.prefetch(buffer, type,
+                     (firstRow + row) * columns + firstColumn + i);
+      }
+    });
+  }
+
   void findSources(Int batch, Int row, Int slot) {
+    Type type = micro.inputType;
     if (!conv)
       return e.storePointer(
           e.advance(e.getBuffer(input), type, (batch * rows + row) * k),
@@ -151,6 +211,7 @@ private:
 
   /// What a row reads in the padding.
   Value addZeros(int64_t count) {
+    Type type = micro.inputType;
     auto function =
         e.builder.getBlock()->getParent()->getParentOfType<LLVM::LLVMFuncOp>();
     OpBuilder outside(function);
@@ -166,8 +227,7 @@ private:
   Operation *op;
   core::ConvOp conv;
   Value input, panels;
-  Type type;
-  int64_t bytes, width;
+  int64_t width;
   MicroKernel micro;
   int64_t height;
   /// The result's shape without its columns, and the input's.
@@ -182,4 +242,11 @@ private:
 
 } // namespace
 
-void codegen::emitGemm(KernelEmitter &e, Task task) { CpuGemm(e).emit(task); }
+void codegen::emitGemmRows(KernelEmitter &e, Int begin, Int end,
+                           StringRef features) {
+  CpuGemm(e, features).emitRows(begin, end);
+}
+
+void codegen::emitGemm(KernelEmitter &e, Task task, StringRef features) {
+  CpuGemm(e, features).emit(task);
+}

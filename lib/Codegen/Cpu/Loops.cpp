@@ -55,51 +55,6 @@ static void emitColumnReduction(KernelEmitter &e, Task task) {
   });
 }
 
-/// Every place of the window.
-static SmallVector<Ints> listTaps(KernelEmitter &e) {
-  Ints window = e.getSteps();
-  SmallVector<Ints> taps;
-  for (int64_t tap : llvm::seq(*e.product(window).getConstant()))
-    taps.push_back(e.delinearize(e.constant(tap), window));
-  return taps;
-}
-
-/// With the taps spelled out, a pixel is one loop over its channels whose
-/// totals stay in registers. The input must not be empty.
-static void emitSmallWindow(KernelEmitter &e, Task task) {
-  SmallVector<Ints> taps = listTaps(e);
-  Ints shape = e.getShape(e.getReduction()->getResult(0));
-  Int columns = shape.pop_back_val(), width = shape.pop_back_val(),
-      lines = e.product(shape);
-  Value initial = e.emitInitial();
-  auto emitPixel = [&](Int row, Ints result, bool isOnEdge) {
-    emitRow(e, row, e.constant(0), columns, [&](Int column) {
-      result.push_back(column);
-      Value total = initial;
-      for (const Ints &tap : taps)
-        total = e.select(isOnEdge ? e.emitIsInside(result, tap) : nullptr,
-                         e.emitStep(total, result, tap, isOnEdge), total);
-      return e.emitFinal(total);
-    });
-    return Values();
-  };
-  Int begin = task.begin(lines * width), end = task.end(lines * width);
-  e.loop(begin / width, ceilDiv(end, width), [&](Int line) {
-    Ints outer = e.delinearize(line, shape);
-    e.loop(max(begin - line * width, 0), min(end - line * width, width),
-           [&](Int x) {
-             Ints result = outer;
-             result.push_back(x);
-             Value isInterior = e.both(e.emitIsInside(result, taps.front()),
-                                       e.emitIsInside(result, taps.back()));
-             e.branch(
-                 isInterior,
-                 [&] { return emitPixel(line * width + x, result, false); },
-                 [&] { return emitPixel(line * width + x, result, true); });
-           });
-  });
-}
-
 /// One loop, which suits code that needs no coordinates.
 static void emitOffsets(KernelEmitter &e, Task task, ArrayRef<Int> shape,
                         function_ref<void(const Position &)> emit) {
@@ -113,6 +68,12 @@ static void emitPositions(KernelEmitter &e, Task task, ArrayRef<Int> shape,
                           function_ref<void(const Position &)> emit) {
   if (shape.size() < 2)
     return emitOffsets(e, task, shape, emit);
+  // A loop over one channel would have nothing to vectorise.
+  if (shape.back().getConstant() == 1)
+    return emitPositions(e, task, shape.drop_back(), [&](Position position) {
+      position.coordinates.push_back(e.constant(0));
+      emit(position);
+    });
   Int columns = shape.back(), rows = e.product(shape.drop_back());
   auto emitColumns = [&](Int row, Int begin, Int end) {
     Ints outer = e.delinearize(row, shape.drop_back());
@@ -203,7 +164,7 @@ static void emitScatter(KernelEmitter &e, Task task, core::ScatterOp op) {
   });
 }
 
-void codegen::emitLoops(KernelEmitter &e, Task task) {
+void codegen::emitLoops(KernelEmitter &e, Task task, StringRef features) {
   auto emitResult = [&](const Position &position) { e.emitResult(position); };
   switch (e.getSchedule().getLoops()) {
   case plan::Loops::Flat:
@@ -212,10 +173,13 @@ void codegen::emitLoops(KernelEmitter &e, Task task) {
     return emitPositions(e, task, e.getResultShape(), emitResult);
   case plan::Loops::Concat:
     return emitParts(e, task, cast<core::ConcatOp>(e.getRoot()));
+  case plan::Loops::Transpose: return emitCpuTranspose(e, task);
   case plan::Loops::Columns: return emitColumnReduction(e, task);
   case plan::Loops::Rows: return emitRows(e, task);
   case plan::Loops::Window: return emitSmallWindow(e, task);
-  case plan::Loops::Gemm: return emitGemm(e, task);
+  case plan::Loops::Gemm: return emitGemm(e, task, features);
+  case plan::Loops::Band: return emitBand(e, task, features);
+  case plan::Loops::Attention: return emitCpuAttention(e, task);
   case plan::Loops::Update:
     return emitUpdate(e, task, cast<core::UpdateSliceOp>(e.getRoot()));
   case plan::Loops::Scatter:

@@ -21,12 +21,21 @@ struct Task {
 void emitRow(KernelEmitter &e, Int row, Int begin, Int end,
              llvm::function_ref<mlir::Value(Int)> getReduced = nullptr);
 
-/// The loops that the kernel's schedule names.
-void emitLoops(KernelEmitter &e, Task task);
+/// The loops that the kernel's schedule names, for a processor's features.
+void emitLoops(KernelEmitter &e, Task task, llvm::StringRef features);
 
 /// A contraction over panels, in register tiles. It adds its micro-kernel to
 /// the module.
-void emitGemm(KernelEmitter &e, Task task);
+void emitGemm(KernelEmitter &e, Task task, llvm::StringRef features);
+/// The same for a range of a convolution's pixels.
+void emitGemmRows(KernelEmitter &e, Int begin, Int end,
+                  llvm::StringRef features);
+
+void emitSmallWindow(KernelEmitter &e, Task task);
+/// A convolution and a small window, with a band of lines between them.
+void emitBand(KernelEmitter &e, Task task, llvm::StringRef features);
+void emitCpuAttention(KernelEmitter &e, Task task);
+void emitCpuTranspose(KernelEmitter &e, Task task);
 
 } // namespace dv::codegen
 

@@ -128,8 +128,35 @@ struct Formulas : Emitter {
 
 } // namespace
 
+/// LLVM would take the elements of a saturating cast one by one. Null for any
+/// other op, and for results that no instruction gives in vectors.
+static Value emitSaturation(Operation *op) {
+  auto call = dyn_cast<LLVM::CallIntrinsicOp>(op);
+  if (!call || !call.getIntrin().ends_with("i.sat"))
+    return nullptr;
+  Type type = op->getResult(0).getType();
+  bool isSigned = call.getIntrin().contains("fptosi");
+  unsigned bits = type.getIntOrFloatBitWidth() - (isSigned ? 1 : 0);
+  if (bits > 31)
+    return nullptr;
+  OpBuilder builder(op);
+  Formulas f(builder, op->getLoc(), op->getOperand(0));
+  double limit = std::ldexp(1, static_cast<int>(bits));
+  Value above = f.apply(Max, f.x, f.number(isSigned ? -limit : 0));
+  Value fits = f.apply(Lt, above, f.number(limit));
+  Value whole = f.create<arith::FPToSIOp>(builder.getI32Type(),
+                                          f.select(fits, above, f.number(0)));
+  Value largest = arith::ConstantIntOp::create(
+      builder, f.loc, static_cast<int64_t>(limit) - 1, 32);
+  whole = f.select(f.apply(Le, f.number(limit), above), largest, whole);
+  return type == whole.getType() ? whole
+                                 : f.create<arith::TruncIOp>(type, whole);
+}
+
 /// Null for an op that has no formula.
 static Value emitFormula(Operation *op) {
+  if (Value saturated = emitSaturation(op))
+    return saturated;
   if (op->getNumOperands() != 1 || !op->getOperand(0).getType().isF32())
     return nullptr;
   OpBuilder builder(op);

@@ -6,12 +6,17 @@
 //   for k:  for row:  sums[row] += broadcast(input[row][k]) * panel[k]
 //
 // Each value is one register. LLVM would split a wider vector well only if its
-// width were a power of two.
+// width were a power of two. With integers a step takes 2 or 4 values of K, as
+// many as fill a lane.
 
 #include "Cpu/MicroKernel.h"
 
+#include "Cpu/DotProducts.h"
+#include "Scalars.h"
+
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
 
 #include <numeric>
 
@@ -19,21 +24,39 @@ using namespace mlir;
 using namespace dv;
 using namespace dv::codegen;
 
-MicroKernel::MicroKernel(Type type, plan::ScheduleAttr schedule,
-                         int64_t panelWidth)
-    : type(type), height(schedule.getTile()[0]), width(schedule.getTile()[1]),
-      panelWidth(panelWidth), lanes(std::gcd(width, schedule.getVector())),
-      vectors(width / lanes),
-      name(llvm::formatv("dv_tile_{0}x{1}x{2}_of_{3}", height, width, type,
-                         panelWidth)) {}
+MicroKernel::MicroKernel(Operation *contraction, plan::ScheduleAttr schedule,
+                         int64_t width, StringRef features)
+    : inputType(
+          getScalarType(getElementTypeOrSelf(contraction->getOperand(0)))),
+      weightType(getElementTypeOrSelf(contraction->getOperand(1))),
+      sumType(getElementTypeOrSelf(contraction->getResult(0))),
+      hasUnsignedInputs(
+          getElementTypeOrSelf(contraction->getOperand(0)).isUnsignedInteger()),
+      features(features), height(schedule.getTile()[0]), width(width),
+      panelWidth(core::getPanels(contraction).getWidth()),
+      interleave(core::getPanels(contraction).getInterleave()),
+      lanes(std::gcd(width, schedule.getVector())), vectors(width / lanes),
+      name(llvm::formatv("dv_tile_{0}x{1}x{2}_of_{3}", height, width,
+                         getElementTypeOrSelf(contraction->getOperand(0)),
+                         panelWidth)) {
+  if (weightType != sumType)
+    name += "xi8";
+}
 
 void MicroKernel::call(Emitter &e, const Arguments &a) const {
   auto module = e.builder.getBlock()->getParent()->getParentOfType<ModuleOp>();
   auto function = module.lookupSymbol<LLVM::LLVMFuncOp>(name);
-  LLVM::CallOp::create(
-      e.builder, e.loc, function ? function : define(module),
-      ValueRange{a.rows.value, a.sources, a.taps.value, a.length.value, a.panel,
-                 a.sums, a.stride.value, a.upcoming, a.prefetchStride.value});
+  if (!function)
+    function = define(module);
+  for (int64_t strip = 0; strip < panelWidth; strip += width)
+    LLVM::CallOp::create(
+        e.builder, e.loc, function,
+        ValueRange{
+            a.rows.value, a.sources, a.taps.value,
+            (a.length / interleave).value,
+            e.advance(a.panel, weightType, e.constant(strip * interleave)),
+            e.advance(a.sums, sumType, e.constant(strip)), a.stride.value,
+            a.upcoming, (a.prefetchStride * interleave).value});
 }
 
 LLVM::LLVMFuncOp MicroKernel::define(ModuleOp module) const {
@@ -59,20 +82,41 @@ LLVM::LLVMFuncOp MicroKernel::define(ModuleOp module) const {
   return function;
 }
 
+/// One register of them, in the type of the inputs.
+Value MicroKernel::loadWeights(Emitter &e, Value panel, Int offset) const {
+  auto stored = VectorType::get(lanes * interleave, weightType);
+  Value weights = e.load(stored, panel, offset * interleave);
+  if (weightType == inputType)
+    return weights;
+  if (inputType.isFloat())
+    return e.create<arith::SIToFPOp>(stored.clone(inputType), weights);
+  return e.create<arith::ExtSIOp>(stored.clone(inputType), weights);
+}
+
+/// The inputs of one step, in every lane.
+Value MicroKernel::loadInput(Emitter &e, Value source, Int step) const {
+  Value lane = e.load(sumType, source, step);
+  return e.create<vector::BitCastOp>(
+      VectorType::get(lanes * interleave, inputType),
+      e.create<vector::BroadcastOp>(VectorType::get(lanes, sumType), lane));
+}
+
 /// `sums` has the vectors of each row in turn.
 Values MicroKernel::addStep(Emitter &e, ValueRange sources, Value panel,
                             Int step, ValueRange sums) const {
-  auto vector = VectorType::get(lanes, type);
   Values weights, after;
   for (int64_t i = 0; i < vectors; ++i)
-    weights.push_back(e.load(vector, panel, step * panelWidth + i * lanes));
+    weights.push_back(loadWeights(e, panel, step * panelWidth + i * lanes));
   for (Value source : sources) {
-    Value input =
-        e.create<vector::BroadcastOp>(vector, e.load(type, source, step));
-    // Without the instruction, an exact FMA would be a call.
-    for (Value weight : weights)
-      after.push_back(
-          e.create<LLVM::FMulAddOp>(input, weight, sums[after.size()]));
+    Value input = loadInput(e, source, step);
+    for (Value weight : weights) {
+      Value sum = sums[after.size()];
+      // Without the instruction, an exact FMA would be a call.
+      after.push_back(sumType.isFloat()
+                          ? e.create<LLVM::FMulAddOp>(input, weight, sum)
+                          : emitDotProducts(e, features, hasUnsignedInputs,
+                                            input, weight, sum));
+    }
   }
   return after;
 }
@@ -88,17 +132,15 @@ void MicroKernel::emitRows(Emitter &e, const Arguments &a,
     Values sources;
     for (int64_t row = 0; row < count; ++row)
       sources.push_back(e.loadPointer(a.sources, tap * height + row));
-    Value panel = e.advance(a.panel, type, tap * a.length * panelWidth);
+    Value panel = e.advance(a.panel, weightType,
+                            tap * a.length * (panelWidth * interleave));
     Value upcoming =
-        e.advance(a.upcoming, type, tap * a.length * a.prefetchStride);
+        e.advance(a.upcoming, weightType, tap * a.length * a.prefetchStride);
     auto addSteps = [&](Int first, int64_t steps, ValueRange before) {
       Values after;
       for (int64_t set = 0; set < steps; ++set) {
         Int step = first + set;
-        LLVM::Prefetch::create(
-            e.builder, e.loc,
-            e.advance(upcoming, type, step * a.prefetchStride),
-            /*rw=*/0, /*hint=*/2, /*cache=*/1);
+        e.prefetch(upcoming, weightType, step * a.prefetchStride);
         after.append(addStep(e, sources, panel, step,
                              before.slice(set * perSet, perSet)));
       }
@@ -116,13 +158,15 @@ void MicroKernel::emitRows(Emitter &e, const Arguments &a,
       return addSteps(step, 1, sums);
     });
   };
-  Value zero = e.zero(VectorType::get(lanes, type));
+  Value zero = e.zero(VectorType::get(lanes, sumType));
   Values totals =
       e.loop(e.constant(0), a.taps, Values(sets * perSet, zero), addTap);
   for (int64_t i = 0; i < perSet; ++i) {
     Value sum = totals[i];
     for (int64_t set = 1; set < sets; ++set)
-      sum = e.create<arith::AddFOp>(sum, totals[set * perSet + i]);
+      sum = sumType.isFloat()
+                ? e.create<arith::AddFOp>(sum, totals[set * perSet + i])
+                : e.create<arith::AddIOp>(sum, totals[set * perSet + i]);
     e.store(sum, a.sums, a.stride * (i / vectors) + i % vectors * lanes);
   }
 }

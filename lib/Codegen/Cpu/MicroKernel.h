@@ -11,10 +11,11 @@
 
 namespace dv::codegen {
 
-/// Multiplies a few rows by a strip of a panel of weights, or by all of it.
+/// Multiplies a few rows by a panel of weights, in strips of `width` columns.
 class MicroKernel {
 public:
-  MicroKernel(mlir::Type type, plan::ScheduleAttr schedule, int64_t panelWidth);
+  MicroKernel(mlir::Operation *contraction, plan::ScheduleAttr schedule,
+              int64_t width, llvm::StringRef features);
 
   struct Arguments {
     /// From 1 to the height.
@@ -22,7 +23,6 @@ public:
     /// For each tap, `getHeight()` pointers to `length` consecutive inputs.
     mlir::Value sources;
     Int taps, length;
-    /// At the strip's first column.
     mlir::Value panel;
     /// Where the sums go, and the elements from one of their rows to the next.
     mlir::Value sums;
@@ -34,19 +34,24 @@ public:
   };
 
   int64_t getHeight() const { return height; }
-  int64_t getWidth() const { return width; }
 
-  /// Emits a call, and the function if the module lacks it.
+  /// Emits the calls, and the function if the module lacks it.
   void call(Emitter &e, const Arguments &arguments) const;
+
+  /// As generated code holds them.
+  const mlir::Type inputType, weightType, sumType;
 
 private:
   mlir::LLVM::LLVMFuncOp define(mlir::ModuleOp module) const;
+  mlir::Value loadWeights(Emitter &e, mlir::Value panel, Int offset) const;
+  mlir::Value loadInput(Emitter &e, mlir::Value source, Int step) const;
   Values addStep(Emitter &e, mlir::ValueRange sources, mlir::Value panel,
                  Int step, mlir::ValueRange sums) const;
   void emitRows(Emitter &e, const Arguments &arguments, int64_t count) const;
 
-  mlir::Type type;
-  int64_t height, width, panelWidth;
+  bool hasUnsignedInputs;
+  llvm::StringRef features;
+  int64_t height, width, panelWidth, interleave;
   /// The elements of one register, and the registers across the tile.
   int64_t lanes, vectors;
   std::string name;

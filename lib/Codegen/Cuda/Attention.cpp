@@ -124,21 +124,15 @@ private:
     return at;
   }
 
-  Position goBack(ArrayRef<Operation *> path, Position position) {
-    for (Operation *op : llvm::reverse(path))
-      if (!isa<core::MapOp>(op))
-        position = e.followView(op, position);
-    return position;
-  }
-
   Position locateScore(Int query, Int key) {
-    return goBack(ops.afterSoftmax, {inBatch(query, key)});
+    return e.followViews(ops.afterSoftmax, {inBatch(query, key)});
   }
 
   /// The element of an operand of the first product that the score of `query`
   /// and `key` needs at `step`.
   Value readFactor(bool isLhs, Int query, Int key, Int step) {
-    Ints at = goBack(ops.beforeSoftmax, locateScore(query, key)).coordinates;
+    Ints at =
+        e.followViews(ops.beforeSoftmax, locateScore(query, key)).coordinates;
     at[at.size() - (isLhs ? 1 : 2)] = step;
     return e.emitElement(ops.scoreProduct->getOperand(isLhs ? 0 : 1), {at});
   }

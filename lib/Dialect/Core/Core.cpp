@@ -79,6 +79,22 @@ bool core::isMap(Operation *op, ScalarFn fn) {
   return map && map.getFn() == fn;
 }
 
+bool core::UnpanelOp::isInterleaved() {
+  return getInput().getType().getRank() == getType().getRank() + 2;
+}
+
+int64_t core::UnpanelOp::getWidth() {
+  return getShape(getInput()).drop_back(isInterleaved() ? 1 : 0).back();
+}
+
+int64_t core::UnpanelOp::getInterleave() {
+  return isInterleaved() ? getShape(getInput()).back() : 1;
+}
+
+core::UnpanelOp core::getPanels(Operation *op) {
+  return op->getOperand(1).getDefiningOp<UnpanelOp>();
+}
+
 bool core::readsPanels(Operation *op) {
   return op->hasTrait<Contraction>() &&
          op->getOperand(1).getDefiningOp<UnpanelOp>();

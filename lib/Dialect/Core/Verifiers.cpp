@@ -53,9 +53,12 @@ public:
 
   Rules &accumulate(ValueRange inputs) {
     Type accumulator = getElementTypeOrSelf(result);
-    for (Value input : inputs)
-      expect(widensExactly(getElementTypeOrSelf(input), accumulator),
+    for (Value input : inputs) {
+      Type type = getElementTypeOrSelf(input);
+      expect(widensExactly(type, accumulator) ||
+                 (type.isSignlessInteger(8) && accumulator.isF32()),
              "needs a result type that holds every value of its operands");
+    }
     return apply(ScalarFn::Mul, result).keepRank(inputs);
   }
 
@@ -239,10 +242,12 @@ LogicalResult core::ConcatOp::verify() {
 
 LogicalResult UnpanelOp::verify() {
   ArrayRef<int64_t> panels = getShape(getInput());
+  bool hasRank = isInterleaved()
+                     ? getAxis() + 3 < panels.size()
+                     : std::ssize(panels) == getType().getRank() + 1;
   return Rules(*this)
       .haveAxis(getResult(), getAxis())
-      .expect(std::ssize(panels) == getType().getRank() + 1 &&
-                  panels.back() > 0,
+      .expect(hasRank && getWidth() > 0 && getInterleave() > 0,
               "needs an axis of panels, and a static width")
       .keepElements(getInput());
 }

@@ -1,4 +1,4 @@
-// Recognises an attention that one GPU kernel can compute. That is narrower
+// Recognises an attention that one kernel can compute. That is narrower
 // than the composite: float32, heads of a modest static width, and views that
 // keep queries and keys as the last two axes.
 
@@ -133,6 +133,11 @@ bool Attention::hasTransposedScores() const {
     return transpose && core::movesLastAxis(transpose);
   };
   return llvm::count_if(beforeSoftmax, swaps) % 2 == 1;
+}
+
+bool Attention::suitsCpu() const {
+  return !hasTransposedScores() && core::readsPanels(scoreProduct) &&
+         core::readsPanels(valueProduct);
 }
 
 int64_t Attention::getKeyWidth() const {

@@ -65,7 +65,34 @@ bool plan::hasTensorCoreDepth(Operation *op) {
 
 bool plan::isStoredByColumns(Value weights) {
   auto panels = weights.getDefiningOp<core::UnpanelOp>();
-  return panels && core::getShape(panels.getInput()).back() == 1;
+  return panels && !panels.isInterleaved() && panels.getWidth() == 1;
+}
+
+int64_t plan::findInterleave(Operation *op) {
+  Type input = getElementTypeOrSelf(op->getOperand(0)),
+       weight = getElementTypeOrSelf(op->getOperand(1)),
+       sum = getElementTypeOrSelf(op->getResult(0));
+  bool hasByteWeights = weight.isSignlessInteger(8);
+  if (isa<Float32Type, Float64Type>(sum))
+    return input == sum && (weight == sum || hasByteWeights) ? 1 : 0;
+  if (!hasByteWeights || !sum.isSignlessInteger(32))
+    return 0;
+  if (input.isInteger(8))
+    return 4;
+  return input.isSignlessInteger(16) ? 2 : 0;
+}
+
+/// The micro-kernel reads both operands from memory, as they are.
+static bool suitsMicroKernel(core::ReductionOpInterface op) {
+  core::UnpanelOp panels = core::getPanels(op);
+  if (!panels || !isa<BlockArgument>(panels.getInput()) ||
+      panels.getInterleave() != findInterleave(op))
+    return false;
+  SmallVector<int64_t> steps = op.getReducedShape();
+  if (isa<core::ConvOp>(*op) && ShapedType::isDynamicShape(steps))
+    return false;
+  return panels.getInterleave() == 1 ||
+         (steps.back() > 0 && steps.back() % panels.getInterleave() == 0);
 }
 
 /// `cp.async` reads both operands from memory, as they are.
@@ -96,6 +123,16 @@ static bool suitsAttention(KernelOp kernel) {
       return false;
   }
   return true;
+}
+
+/// On a CPU nothing follows it, and its operands are in memory.
+static bool suitsCpuAttention(KernelOp kernel) {
+  Attention attention = matchAttention(kernel.getRoot());
+  return attention && attention.suitsCpu() &&
+         getReductions(kernel).size() == 4 && kernel.getResults().size() == 1 &&
+         isa<BlockArgument>(attention.scoreProduct.getLhs()) &&
+         suitsMicroKernel(attention.scoreProduct) &&
+         suitsMicroKernel(attention.valueProduct);
 }
 
 bool plan::isFlat(KernelOp kernel) {
@@ -154,7 +191,7 @@ static bool suitsElementwise(Loops loops, KernelOp kernel, bool isForGpu) {
   case Loops::Flat: return isFlat(kernel);
   case Loops::Nest: return true;
   case Loops::Concat: return !isForGpu && isa<core::ConcatOp>(kernel.getRoot());
-  case Loops::Transpose: return isForGpu && findStridedTranspose(kernel);
+  case Loops::Transpose: return findStridedTranspose(kernel) != nullptr;
   default: return false;
   }
 }
@@ -180,24 +217,48 @@ static bool suitsReduction(Loops loops, core::ReductionOpInterface op,
            ShapedType::isStaticShape(reduced) && taps > 0 && taps <= kMaxTaps;
   }
   case Loops::Gemm: {
-    Type type = getElementTypeOrSelf(op->getResult(0));
-    if (!op->hasTrait<core::Contraction>() || !type.isFloat() ||
-        (conv && conv.getGroups() != 1))
+    if (!op->hasTrait<core::Contraction>() || (conv && conv.getGroups() != 1))
       return false;
     if (isForGpu)
-      return true;
-    // The micro-kernel reads both operands from memory, as they are.
-    auto panels = op->getOperand(1).getDefiningOp<core::UnpanelOp>();
-    auto isStored = [&](Value operand) {
-      return isa<BlockArgument>(operand) &&
-             getElementTypeOrSelf(operand) == type;
-    };
-    return panels && isStored(panels.getInput()) &&
-           isStored(op->getOperand(0)) &&
-           (!conv || ShapedType::isStaticShape(reduced));
+      return getElementTypeOrSelf(op->getResult(0)).isFloat();
+    return suitsMicroKernel(op) && isa<BlockArgument>(op->getOperand(0));
   }
   default: return false;
   }
+}
+
+int64_t plan::countBandLines(core::WindowOpInterface window) {
+  constexpr int64_t kBandBytes = 256 << 10;
+  auto op = cast<core::ReductionOpInterface>(*window);
+  Value input = op->getOperand(0);
+  ArrayRef<int64_t> shape = core::getShape(input);
+  if (shape.size() != 4 || ShapedType::isDynamicShape(shape.drop_front()) ||
+      llvm::is_contained(shape, 0) || !getElementTypeOrSelf(input).isF32() ||
+      !suitsReduction(Loops::Window, op, /*isForGpu=*/false))
+    return 0;
+  int64_t lines = kBandBytes / 4 / countKnownElements(shape.take_back(2));
+  int64_t reach = (op.getReducedShape()[0] - 1) * window.getDilation(0) + 1;
+  return lines >= reach + window.getStrides()[0] ? lines : 0;
+}
+
+/// Whether the kernel is a convolution, elementwise ops, and a window that
+/// alone reads the last of those.
+static bool suitsBand(ArrayRef<core::ReductionOpInterface> reductions) {
+  if (reductions.size() != 2 || !isa<core::ConvOp>(reductions[0]))
+    return false;
+  auto window = dyn_cast<core::WindowOpInterface>(reductions[1].operator->());
+  if (!window || countBandLines(window) == 0 ||
+      !isAligned(window, /*keepsColumns=*/true) ||
+      !suitsReduction(Loops::Gemm, reductions[0], /*isForGpu=*/false))
+    return false;
+  Operation *last = window->getOperand(0).getDefiningOp();
+  llvm::SmallSetVector<Operation *, 8> reached;
+  reached.insert(reductions[0]);
+  for (size_t i = 0; i < reached.size(); ++i)
+    if (reached[i] != last)
+      reached.insert_range(reached[i]->getUsers());
+  return reached.contains(last) && last->hasOneUse() &&
+         llvm::all_of(llvm::drop_begin(reached), llvm::IsaPred<core::MapOp>);
 }
 
 bool plan::suits(Loops loops, KernelOp kernel, bool isForGpu) {
@@ -214,8 +275,10 @@ bool plan::suits(Loops loops, KernelOp kernel, bool isForGpu) {
     return suitsElementwise(loops, kernel, isForGpu);
   if (reductions.size() == 1 && isAligned(reductions[0], /*keepsColumns=*/true))
     return suitsReduction(loops, reductions[0], isForGpu);
+  if (loops == Loops::Band)
+    return !isForGpu && suitsBand(reductions);
   if (loops == Loops::Attention)
-    return isForGpu && suitsAttention(kernel);
+    return isForGpu ? suitsAttention(kernel) : suitsCpuAttention(kernel);
   return loops == Loops::Rows && core::reducesOnlyRows(ops);
 }
 
@@ -226,14 +289,25 @@ static bool fitsCpu(ScheduleAttr schedule, KernelOp kernel) {
     tile = schedule.getTile();
   if (schedule.getLoops() == Loops::Columns)
     return tile.size() == 1 && tile[0] > 0 && tile[0] <= kMaxColumns;
-  if (schedule.getLoops() != Loops::Gemm)
+  if (schedule.getLoops() == Loops::Window)
+    return schedule.getLanes() > 0 && schedule.getLanes() <= kMaxRows;
+  if (schedule.getLoops() == Loops::Band &&
+      (schedule.getLanes() <= 0 || schedule.getLanes() > kMaxRows))
+    return false;
+  if (!llvm::is_contained({Loops::Gemm, Loops::Attention, Loops::Band},
+                          schedule.getLoops()))
     return true;
-  Value panels =
-      getReductions(kernel)[0]->getOperand(1).getDefiningOp()->getOperand(0);
-  int64_t width = core::getShape(panels).back();
-  return tile.size() == 2 && tile[0] > 0 && tile[0] <= kMaxRows &&
-         tile[1] > 0 && width > 0 && width % tile[1] == 0 &&
-         width <= kMaxColumns && schedule.getVector() > 0;
+  SmallVector<int64_t> widths;
+  for (Operation *op : getReductions(kernel))
+    if (core::readsPanels(op) &&
+        (widths.empty() || schedule.getLoops() != Loops::Band))
+      widths.push_back(core::getPanels(op).getWidth());
+  if (tile.size() != 1 + widths.size())
+    return false;
+  for (auto [width, columns] : llvm::zip(widths, tile.drop_front()))
+    if (columns <= 0 || width % columns != 0 || width > kMaxColumns)
+      return false;
+  return tile[0] > 0 && tile[0] <= kMaxRows && schedule.getVector() > 0;
 }
 
 static bool fitsGpu(ScheduleAttr schedule, KernelOp kernel) {

@@ -7,6 +7,7 @@
 #include "dv/Runtime/SharedObject.h"
 
 #include <algorithm>
+#include <sys/auxv.h>
 
 using namespace dv::rt;
 
@@ -26,10 +27,12 @@ std::string dv::rt::getHostFeatures() {
   DV_FEATURE("avx512bw");
   DV_FEATURE("avx512dq");
   DV_FEATURE("avx512vl");
+  DV_FEATURE("avx512vnni");
+  DV_FEATURE("avxvnni");
 #undef DV_FEATURE
   return "+sse2" + features;
 #else
-  return "+neon";
+  return getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? "+neon,+dotprod" : "+neon";
 #endif
 }
 
@@ -108,7 +111,6 @@ private:
   /// worth more than handing it over.
   int64_t countTasks(const Kernel &kernel, int64_t elements) const {
     constexpr double kCostPerTask = 1 << 16;
-    constexpr int64_t kTasksPerThread = 8;
     double worthwhile = static_cast<double>(kernel.cost) *
                         static_cast<double>(elements) / kCostPerTask;
     if (pool.size() == 1 || worthwhile < 2)

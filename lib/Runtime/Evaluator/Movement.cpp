@@ -70,9 +70,23 @@ static void evaluateConcat(Call &call) {
   }
 }
 
+/// From [..., K / G, W, G] to [..., K, W].
+static Tensor undoInterleaving(const Tensor &panels) {
+  Shape shape = panels.getShape();
+  View from(panels);
+  std::iter_swap(shape.rbegin(), shape.rbegin() + 1);
+  std::iter_swap(from.strides.rbegin(), from.strides.rbegin() + 1);
+  Tensor plain = Tensor::allocate(panels.getDType(), shape);
+  copyView(from, View(plain), shape);
+  shape.at(shape.size() - 3) *= shape.at(shape.size() - 2);
+  shape.erase(shape.end() - 2);
+  return plain.reshape(shape);
+}
+
 static void evaluateUnpanel(Call &call) {
-  Tensor result = call.allocateResult();
-  const Tensor &panels = call.input(0);
+  Tensor result = call.allocateResult(), panels = call.input(0);
+  if (panels.getRank() == result.getRank() + 2)
+    panels = undoInterleaving(panels);
   auto axis = call.get<int64_t>("axis");
   int64_t width = panels.getShape().back();
   int64_t columns = result.getShape().back();

@@ -6,6 +6,7 @@
 #include "Strided.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 using namespace dv::rt;
 
@@ -30,13 +31,29 @@ struct Column {
 /// Fills the results of one kind of feature after another.
 class Parser {
 public:
-  Parser(Call &call, bool inLists)
-      : call(call), inLists(inLists), batch(call.input(0).getShape()) {
+  /// The inputs from `firstKeys` hold the sparse, dense and ragged keys.
+  Parser(Call &call, size_t firstKeys, bool inLists)
+      : call(call), inLists(inLists), batch(call.input(0).getShape()),
+        exampleCount(call.input(0).size()) {
     if (batch.size() > 1)
       fail("the examples must be a scalar or a vector");
-    for (const std::string &example : call.input(0).strings())
-      maps.push_back(inLists ? readFeatureLists(example)
-                             : readFeatures(example));
+    for (size_t kind = 0; kind < 3; ++kind)
+      for (const std::string &key : call.input(firstKeys + kind).strings())
+        wanted[key] = {.messages = Messages(exampleCount),
+                       .skipsEmpty = kind == 1 && !inLists};
+    for (int64_t i = 0; i < exampleCount; ++i) {
+      auto keep = [&](std::string_view key, std::string_view message) {
+        auto found = wanted.find(key);
+        if (found != wanted.end() &&
+            !(found->second.skipsEmpty && message.empty()))
+          found->second.messages[i] = message;
+      };
+      const std::string &example = call.input(0).strings()[i];
+      if (inLists)
+        forEachFeatureList(example, keep);
+      else
+        forEachFeature(example, keep);
+    }
   }
 
   void parseSparse(const Tensor &keys) {
@@ -45,8 +62,10 @@ public:
       shape.push_back(column.longest);
       forEachRow(column, [&](int64_t example, int64_t step, int64_t row) {
         for (int64_t i = 0; i < column.getLength(row); ++i) {
-          indices.insert(indices.end(), batch.size(), example);
-          indices.insert(indices.end(), inLists, step);
+          if (!batch.empty())
+            indices.push_back(example);
+          if (inLists)
+            indices.push_back(step);
           indices.push_back(i);
         }
       });
@@ -84,8 +103,9 @@ public:
     forEachKey(keys, 2, 0, [&](const Column &column, size_t i, Slots slots) {
       Shape shape = shapes.at(i).value(), lengths;
       int64_t width = countElements(shape);
-      for (size_t example = 0; example < maps.size(); ++example) {
-        if (!mayBeMissing.at(i) && !maps[example].contains(keys.strings()[i]))
+      const Messages &messages = wanted.at(keys.strings()[i]).messages;
+      for (int64_t example = 0; example < exampleCount; ++example) {
+        if (!mayBeMissing.at(i) && !messages[example])
           fail("it is required, and example ", example, " lacks it");
         lengths.push_back(column.steps[example + 1] - column.steps[example]);
       }
@@ -100,6 +120,14 @@ public:
 
 private:
   using Slots = std::span<const size_t>;
+  using Messages = std::vector<std::optional<std::string_view>>;
+
+  /// One key's last message in each example. For a dense key, as in TensorFlow,
+  /// a feature with no kind does not hide an earlier one.
+  struct Key {
+    Messages messages;
+    bool skipsEmpty = false;
+  };
 
   /// Each key has `parts` results, grouped by part; `values` is the part whose
   /// type the feature must have.
@@ -132,9 +160,8 @@ private:
           std::max(column.longest, values.size() - column.splits.back());
       column.splits.push_back(values.size());
     };
-    for (const FeatureMap &map : maps) {
-      auto found = map.find(key);
-      std::string_view message = found == map.end() ? "" : found->second;
+    for (std::optional<std::string_view> found : wanted.at(key).messages) {
+      std::string_view message = found.value_or("");
       if (inLists)
         std::ranges::for_each(readFeatureList(message), addRow);
       else
@@ -149,7 +176,7 @@ private:
 
   template <typename Visitor>
   void forEachRow(const Column &column, Visitor &&visit) const {
-    for (int64_t example = 0; example < std::ssize(maps); ++example)
+    for (int64_t example = 0; example < exampleCount; ++example)
       for (int64_t row = column.steps[example]; row < column.steps[example + 1];
            ++row)
         visit(example, row - column.steps[example], row);
@@ -220,14 +247,15 @@ private:
   Call &call;
   bool inLists;
   Shape batch;
-  std::vector<FeatureMap> maps;
+  int64_t exampleCount;
+  std::unordered_map<std::string_view, Key> wanted;
 };
 
 } // namespace
 
 static void parseFeatures(Call &call, std::string_view shapesName,
                           size_t firstDefault) {
-  Parser parser(call, /*inLists=*/false);
+  Parser parser(call, 2, /*inLists=*/false);
   parser.parseSparse(call.input(2));
   parser.parseDense(call.input(3), shapesName, firstDefault);
   parser.parseRagged(call.input(4));
@@ -239,7 +267,7 @@ void dv::rt::addExampleBuiltins(BuiltinTable &table) {
   };
   table["ParseSequenceExampleV2"] = [](Call &call) {
     parseFeatures(call, "context_dense_shapes", 9);
-    Parser parser(call, /*inLists=*/true);
+    Parser parser(call, 5, /*inLists=*/true);
     parser.parseSparse(call.input(5));
     parser.parseDenseLists(call.input(6), call.input(8).toIntegers());
     parser.parseRagged(call.input(7));

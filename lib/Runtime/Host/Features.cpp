@@ -57,27 +57,32 @@ static std::vector<std::string_view> getFields(std::string_view message,
   return fields;
 }
 
-/// Joined examples merge, and the last value of a key counts.
-static FeatureMap readMap(std::string_view example, uint64_t number) {
-  FeatureMap map;
-  for (std::string_view holder : getFields(example, number))
-    for (std::string_view entry : getFields(holder, 1)) {
-      std::array<std::string_view, 3> fields;
-      forEachField(entry, [&](uint64_t field, std::string_view value) {
-        if (field < fields.size())
-          fields[field] = value;
-      });
-      map[fields[1]] = fields[2];
-    }
-  return map;
+static void forEachEntry(std::string_view example, uint64_t mapNumber,
+                         const FeatureVisitor &visit) {
+  auto readEntry = [&](uint64_t number, std::string_view entry) {
+    if (number != 1)
+      return;
+    std::array<std::string_view, 3> fields;
+    forEachField(entry, [&](uint64_t field, std::string_view value) {
+      if (field < fields.size())
+        fields[field] = value;
+    });
+    visit(fields[1], fields[2]);
+  };
+  forEachField(example, [&](uint64_t number, std::string_view map) {
+    if (number == mapNumber)
+      forEachField(map, readEntry);
+  });
 }
 
-FeatureMap dv::rt::readFeatures(std::string_view example) {
-  return readMap(example, 1);
+void dv::rt::forEachFeature(std::string_view example,
+                            const FeatureVisitor &visit) {
+  forEachEntry(example, 1, visit);
 }
 
-FeatureMap dv::rt::readFeatureLists(std::string_view sequenceExample) {
-  return readMap(sequenceExample, 2);
+void dv::rt::forEachFeatureList(std::string_view sequenceExample,
+                                const FeatureVisitor &visit) {
+  forEachEntry(sequenceExample, 2, visit);
 }
 
 std::vector<std::string_view> dv::rt::readFeatureList(std::string_view list) {

@@ -5,16 +5,18 @@
 
 #include "dv/Runtime/Tensor.h"
 
-#include <unordered_map>
+#include <functional>
 
 namespace dv::rt {
 
-/// From a key to its message, which is still encoded.
-using FeatureMap = std::unordered_map<std::string_view, std::string_view>;
+/// It takes a key and its message, which is still encoded.
+using FeatureVisitor = std::function<void(std::string_view, std::string_view)>;
 
-/// The features of an Example, or the context of a SequenceExample.
-FeatureMap readFeatures(std::string_view example);
-FeatureMap readFeatureLists(std::string_view sequenceExample);
+/// The features of an Example, or the context of a SequenceExample. Joined
+/// examples may have a key more than once.
+void forEachFeature(std::string_view example, const FeatureVisitor &visit);
+void forEachFeatureList(std::string_view sequenceExample,
+                        const FeatureVisitor &visit);
 std::vector<std::string_view> readFeatureList(std::string_view list);
 
 /// The values of many Features of one type, end to end.

@@ -3,6 +3,7 @@
 #include "BuiltinTable.h"
 #include "Numeric.h"
 
+#include <array>
 #include <cinttypes>
 #include <cstdio>
 
@@ -10,9 +11,13 @@ using namespace dv::rt;
 
 template <typename... Values>
 static std::string printFormatted(const std::string &format, Values... values) {
-  int length = std::snprintf(nullptr, 0, format.c_str(), values...);
+  std::array<char, 64> buffer{};
+  int length =
+      std::snprintf(buffer.data(), buffer.size(), format.c_str(), values...);
   if (length < 0)
     fail("the width or precision is too large");
+  if (std::cmp_less(length, buffer.size()))
+    return {buffer.data(), static_cast<size_t>(length)};
   std::string text(length, '\0');
   std::snprintf(text.data(), length + 1, format.c_str(), values...);
   return text;

@@ -27,6 +27,8 @@ Partition readPartition(const std::string &kind, const Tensor &tensor,
                         int64_t maxItems) {
   std::vector<int64_t> values = tensor.toIntegers();
   Partition partition;
+  partition.rows.reserve(maxItems);
+  partition.columns.reserve(maxItems);
   if (kind == "VALUE_ROWIDS") {
     for (int64_t row : values)
       partition.append(row);
@@ -103,6 +105,7 @@ void raggedTensorToTensor(Call &call) {
     offsets[row] = row * strides[0];
   for (size_t axis = 1; const Partition &partition : partitions) {
     std::vector<int64_t> inner;
+    inner.reserve(partition.rows.size());
     for (size_t i = 0; i < partition.rows.size(); ++i) {
       int64_t row = partition.rows[i], column = partition.columns[i];
       checkIndex(row, std::ssize(offsets), "row id");
@@ -113,9 +116,16 @@ void raggedTensorToTensor(Call &call) {
     ++axis;
   }
   int64_t width = countBetween(values, 1, values.getRank());
-  for (int64_t i = 0; i < std::ssize(offsets); ++i)
-    if (offsets[i] >= 0)
-      copyElements(values, i * width, result, offsets[i], width);
+  // A run of items that stay together is one copy.
+  for (int64_t first = 0, end = 1; first < std::ssize(offsets); first = end++) {
+    if (offsets[first] < 0)
+      continue;
+    while (end < std::ssize(offsets) &&
+           offsets[end] == offsets[end - 1] + width)
+      ++end;
+    copyElements(values, first * width, result, offsets[first],
+                 (end - first) * width);
+  }
 }
 
 } // namespace

@@ -17,9 +17,12 @@ using Item = std::variant<int64_t, std::string>;
 /// The items along the last axis, by the coordinates of the other axes.
 struct Rows {
   explicit Rows(const Sparse &x) : shape(x.shape) {
-    for (const auto &[position, entries] : x.groupByRow())
+    for (const auto &[position, entries] : x.groupByRow()) {
+      std::vector<Item> &row = items[position];
+      row.reserve(entries.size());
       for (int64_t entry : entries)
-        add(position, x.values, entry);
+        row.push_back(readItem(x.values, entry));
+    }
     shape.pop_back();
   }
 
@@ -28,19 +31,18 @@ struct Rows {
       fail("a tensor of sets needs two axes");
     int64_t next = 0;
     forEachPosition(dense.getShape(), [&](const Shape &position) {
-      add({position.begin(), position.end() - 1}, dense, next++);
+      items[{position.begin(), position.end() - 1}].push_back(
+          readItem(dense, next++));
     });
     shape.pop_back();
   }
 
-  void add(const Shape &position, const Tensor &values, int64_t entry) {
+  static Item readItem(const Tensor &values, int64_t entry) {
+    if (values.getDType() == DType::String || isFloat(values.getDType()))
+      return std::string(getElementBytes(values, entry));
     int64_t number = 0;
-    if (values.getDType() == DType::String || isFloat(values.getDType())) {
-      items[position].emplace_back(std::string(getElementBytes(values, entry)));
-    } else {
-      widen<int64_t>(values, {&number, 1}, entry);
-      items[position].emplace_back(number);
-    }
+    widen<int64_t>(values, {&number, 1}, entry);
+    return number;
   }
 
   std::set<Item> getSet(const Shape &position) {

@@ -10,11 +10,14 @@
 using namespace dv::rt;
 
 using Strings = std::vector<std::string>;
+using Pieces = std::vector<std::string_view>;
 
 /// Several times as fast as `find_first_of`, which makes a call for each byte.
+static bool isSpace(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+
 static size_t findSpace(std::string_view text) {
   for (size_t i = 0; i < text.size(); ++i)
-    if (text[i] <= ' ' && kSpaces.find(text[i]) != std::string_view::npos)
+    if (isSpace(text[i]))
       return i;
   return std::string_view::npos;
 }
@@ -22,12 +25,11 @@ static size_t findSpace(std::string_view text) {
 /// As Python's str.split, except that the piece after the last allowed split is
 /// kept even if it is empty. A negative limit is no limit.
 static void split(std::string_view text, std::string_view separator,
-                  int64_t limit, std::vector<std::string> &pieces) {
+                  int64_t limit, Pieces &pieces) {
   bool onSpace = separator.empty();
   for (int64_t count = 0;; ++count) {
-    if (onSpace && limit != 0)
-      text.remove_prefix(
-          std::min(text.find_first_not_of(kSpaces), text.size()));
+    while (onSpace && limit != 0 && !text.empty() && isSpace(text[0]))
+      text.remove_prefix(1);
     if (onSpace && text.empty() && count != limit)
       return;
     size_t end = onSpace ? findSpace(text) : text.find(separator);
@@ -44,27 +46,29 @@ static void split(std::string_view text, std::string_view separator,
 template <typename Splitter>
 static void splitEach(Call &call, Splitter &&splitOne) {
   std::span<std::string> texts = call.input(0, 1).strings();
-  Strings pieces;
-  Shape indices;
-  int64_t widest = 0;
-  for (int64_t row = 0; row < std::ssize(texts); ++row) {
-    int64_t before = std::ssize(pieces);
-    splitOne(texts[row], pieces);
-    int64_t width = std::ssize(pieces) - before;
-    for (int64_t column = 0; column < width; ++column) {
-      indices.push_back(row);
-      indices.push_back(column);
+  Pieces pieces;
+  Shape ends;
+  for (const std::string &text : texts) {
+    splitOne(text, pieces);
+    ends.push_back(std::ssize(pieces));
+  }
+  Shape indices(2 * pieces.size());
+  int64_t widest = 0, piece = 0;
+  for (int64_t row = 0; row < std::ssize(ends); ++row) {
+    widest = std::max(widest, ends[row] - piece);
+    for (int64_t column = 0; piece < ends[row]; ++column, ++piece) {
+      indices[2 * piece] = row;
+      indices[2 * piece + 1] = column;
     }
-    widest = std::max(widest, width);
   }
   call.addIntegers(indices, Shape{std::ssize(pieces), 2});
-  call.addStrings(std::move(pieces));
+  call.addStrings({pieces.begin(), pieces.end()});
   call.addIntegers(Shape{std::ssize(texts), widest});
 }
 
 static void splitOnSeparator(Call &call) {
   auto limit = call.get<int64_t>("maxsplit", -1);
-  splitEach(call, [&](std::string_view text, Strings &pieces) {
+  splitEach(call, [&](std::string_view text, Pieces &pieces) {
     split(text, call.text(1), limit, pieces);
   });
 }
@@ -73,7 +77,7 @@ static void splitOnSeparator(Call &call) {
 static void splitOnBytes(Call &call) {
   const std::string &delimiters = call.text(1);
   bool skipEmpty = call.get<int64_t>("skip_empty", 1) || delimiters.empty();
-  splitEach(call, [&](std::string_view text, Strings &pieces) {
+  splitEach(call, [&](std::string_view text, Pieces &pieces) {
     for (size_t start = 0; !text.empty() && start <= text.size();) {
       size_t end =
           delimiters.empty()
@@ -135,6 +139,7 @@ static void makeNGrams(Call &call) {
         newSplits = {0};
   auto separator = call.get<std::string>("separator");
   auto padWidth = call.get<int64_t>("pad_width");
+  auto widths = call.get<Shape>("ngram_widths");
   Strings grams;
   for (size_t row = 0; row + 1 < splits.size(); ++row) {
     auto pad = [&](int64_t count) {
@@ -144,9 +149,12 @@ static void makeNGrams(Call &call) {
       padded.insert(padded.end(), count, call.get<std::string>("right_pad"));
       return padded;
     };
-    for (int64_t width : call.get<Shape>("ngram_widths")) {
+    for (int64_t width : widths) {
       if (width < 1)
         fail("an n-gram cannot have the width ", width);
+      // TensorFlow pads empty rows, unless all are empty.
+      if (tokens.empty())
+        continue;
       Strings padded =
           pad(padWidth < 0 ? width - 1 : std::min(padWidth, width - 1));
       for (int64_t i = 0; i + width <= std::ssize(padded); ++i)

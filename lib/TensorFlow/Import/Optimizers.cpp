@@ -218,6 +218,31 @@ void applyRowByRow(Formula formula, Update &step, size_t gradientPosition) {
   scf::YieldOp::create(builder, loc, (iteration + iteration.like(1)).value);
 }
 
+/// Most requests name each row once, and can then update all rows at once.
+void applyToRows(Formula formula, Update &step, size_t gradientPosition) {
+  OpBuilder &builder = step.builder;
+  Location loc = step.site.loc;
+  Term rows = *step.rows;
+  Type i1 = builder.getI1Type(), i32 = builder.getI32Type();
+  std::array<Type, 2> types = {
+      UnrankedTensorType::get(getElementTypeOrSelf(rows.value)),
+      UnrankedTensorType::get(i32)};
+  Term distinct{&builder,
+                graph::NodeOp::create(builder, loc, types, "Unique", rows.value,
+                                      builder.getDictionaryAttr({}), nullptr)
+                    .getResult(0)};
+  Term isSame = distinct.apply("Size", {}, i32)
+                    .apply("Equal", rows.apply("Size", {}, i32), i1);
+  auto branch = scf::IfOp::create(
+      builder, loc, graph::TruthOp::create(builder, loc, i1, isSame.value),
+      /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(branch.thenBlock());
+  formula(step);
+  builder.setInsertionPointToStart(branch.elseBlock());
+  applyRowByRow(formula, step, gradientPosition);
+}
+
 } // namespace
 
 Handled importer::importOptimizer(Model &model, OpBuilder &builder,
@@ -251,6 +276,6 @@ Handled importer::importOptimizer(Model &model, OpBuilder &builder,
   if (!step.rows || rowsAreDistinct)
     formula(step);
   else
-    applyRowByRow(formula, step, gradientPosition);
+    applyToRows(formula, step, gradientPosition);
   return isResource ? Values() : Values{site.operands[0]};
 }

@@ -22,20 +22,33 @@ static void forEachMatrix(Call &call, std::initializer_list<Shape> resultShapes,
   }
 }
 
+/// The same for work that is often large, and twice as fast in float32.
+template <typename Solver>
+static void forEachLargeMatrix(Call &call, const Shape &resultShape,
+                               Solver &&solve) {
+  constexpr int64_t kLarge = 64;
+  const Tensor &input = call.input(0);
+  if (input.getDType() != DType::F32 || input.getShape().back() < kLarge)
+    return forEachMatrix(call, {resultShape}, solve);
+  int64_t count = addBatchedResults(call, {resultShape});
+  for (int64_t i = 0; i < count; ++i)
+    solve(readMatrix<float>(input, i), i);
+}
+
 static Shape getMatrixShape(const Tensor &tensor) {
   return {tensor.dim(tensor.getRank() - 2), tensor.getShape().back()};
 }
 
 static void factorCholesky(Call &call) {
-  forEachMatrix(call, {getMatrixShape(call.input(0))},
-                [&]<typename T>(const Matrix<T> &a, int64_t i) {
-                  Eigen::LLT<Matrix<T>> factors(a);
-                  Matrix<T> lower = factors.matrixL();
-                  if (factors.info() != Eigen::Success)
-                    lower.template triangularView<Eigen::Lower>().setConstant(
-                        NAN);
-                  writeMatrix(lower, call.results[0], i);
-                });
+  forEachLargeMatrix(
+      call, getMatrixShape(call.input(0)),
+      [&]<typename T>(const Matrix<T> &a, int64_t i) {
+        Eigen::LLT<Matrix<T>> factors(a);
+        Matrix<T> lower = factors.matrixL();
+        if (factors.info() != Eigen::Success)
+          lower.template triangularView<Eigen::Lower>().setConstant(NAN);
+        writeMatrix(lower, call.results[0], i);
+      });
 }
 
 template <typename T>
@@ -45,15 +58,16 @@ static void checkPivots(const Matrix<T> &triangles) {
 }
 
 static void solve(Call &call) {
-  forEachMatrix(call, {getMatrixShape(call.input(1))},
-                [&]<typename T>(const Matrix<T> &a, int64_t i) {
-                  if (call.results[0].size() == 0)
-                    return;
-                  Eigen::PartialPivLU<Matrix<T>> factors(a);
-                  checkPivots(factors.matrixLU());
-                  writeMatrix<T>(factors.solve(readMatrix<T>(call.input(1), i)),
-                                 call.results[0], i);
-                });
+  forEachLargeMatrix(call, getMatrixShape(call.input(1)),
+                     [&]<typename T>(const Matrix<T> &a, int64_t i) {
+                       if (call.results[0].size() == 0)
+                         return;
+                       Eigen::PartialPivLU<Matrix<T>> factors(a);
+                       checkPivots(factors.matrixLU());
+                       writeMatrix<T>(
+                           factors.solve(readMatrix<T>(call.input(1), i)),
+                           call.results[0], i);
+                     });
 }
 
 static void solveTriangular(Call &call) {

@@ -76,18 +76,48 @@ static Dims getShapeOperand(Expr x) {
                                                          : x.dims();
 }
 
-/// Whether the strides share the taps out evenly among the input's phases: its
-/// positions modulo the stride.
+/// Whether the strides share the taps out among the input's phases: its
+/// positions modulo the stride. If they do so unevenly, there must be few.
 static bool splitsIntoPhases(const Convolution &conv) {
   const Window &window = conv.window;
   auto isOne = [](int64_t value) { return value == 1; };
   if (conv.groups != 1 || llvm::all_of(window.strides, isOne) ||
       !llvm::all_of(window.dilations, isOne))
     return false;
-  return llvm::all_of(llvm::zip(window.sizes, window.strides), [](auto axis) {
-    auto [size, stride] = axis;
-    return size.getConstant() && *size.getConstant() % stride == 0;
-  });
+  constexpr int64_t kMostUneven = 8;
+  bool isEven = true;
+  for (auto [size, stride] : llvm::zip(window.sizes, window.strides)) {
+    if (size.getConstant().value_or(0) < stride)
+      return false;
+    isEven &= *size.getConstant() % stride == 0;
+  }
+  return isEven || llvm::product_of(window.strides) <= kMostUneven;
+}
+
+/// A phase with fewer taps than the others has zeros in the first place of the
+/// mirrored filter. Those must not meet an infinity, so from `axis` on each
+/// such phase has its own convolution. The filter's last axis has the phases.
+static Expr convolvePhases(const Convolution &conv, Expr gradient, Expr filter,
+                           Dims shape, Dims lows, int64_t axis = 0) {
+  const Window &window = conv.window;
+  auto isEven = [&](int64_t i) {
+    return *window.sizes[i].getConstant() % window.strides[i] == 0;
+  };
+  Axes ones(lows.size(), 1);
+  if (llvm::all_of(llvm::seq(axis, std::ssize(lows)), isEven))
+    return conv.emit(gradient, filter, chain({shape, filter.dim(-1)}), lows,
+                     ones, ones);
+  int64_t stride = window.strides[axis];
+  Dim width = floorDiv(filter.dim(-1), stride);
+  SmallVector<Expr> parts;
+  for (int64_t phase = 0; phase < stride; ++phase) {
+    Dim taps = ceilDiv(window.sizes[axis] - phase, stride);
+    Expr own = narrow(narrow(filter, -1, width * phase, width), axis,
+                      filter.dim(axis) - taps, taps);
+    lows[axis] = taps - 1;
+    parts.push_back(convolvePhases(conv, gradient, own, shape, lows, axis + 1));
+  }
+  return gradient.getBuilder().concat(parts, gradient.rank() - 1);
 }
 
 /// A transposed convolution that multiplies no inserted zeros. The phases
@@ -103,7 +133,8 @@ static Expr differentiateByPhases(const Convolution &conv, Expr filter,
   Dim batch = conv.input.front(), depth = conv.input.back();
   Dims phases(window.strides.begin(), window.strides.end()), taps, lows, steps;
   for (int64_t axis = 0; axis < count; ++axis) {
-    taps.push_back(floorDiv(window.sizes[axis], phases[axis]));
+    taps.push_back(ceilDiv(window.sizes[axis], phases[axis]));
+    filter = resizeAxis(filter, axis, taps[axis] * phases[axis]);
     lows.push_back(taps[axis] - 1);
     steps.push_back(
         ceilDiv(conv.input[axis + 1] + window.lows[axis], phases[axis]));
@@ -121,9 +152,7 @@ static Expr differentiateByPhases(const Convolution &conv, Expr filter,
   Dim channels = product(phases) * depth;
   filter = reshape(filter, chain({taps, conv.filter.back(), channels}));
 
-  Axes ones(count, 1);
-  Expr x = conv.emit(gradient, filter, chain({batch, steps, channels}), lows,
-                     ones, ones);
+  Expr x = convolvePhases(conv, gradient, filter, chain({batch, steps}), lows);
   x = reshape(x, chain({batch, steps, phases, depth}));
   Axes order = {0};
   Dims whole = {batch};
@@ -146,8 +175,8 @@ static Results differentiateByInput(const Node &n) {
   Convolution conv(n, shape, n[1].dims());
   const Window &window = conv.window;
   if (splitsIntoPhases(conv))
-    return window.restore(
-        differentiateByPhases(conv, n[1], conv.getGradient(n[2])));
+    return window.restore(differentiateByPhases(
+        conv, reshape(n[1], conv.filter), conv.getGradient(n[2])));
   int64_t count = window.rank() - 2;
   // Mirrored, and with each group's inputs and outputs exchanged.
   Dim width = floorDiv(conv.filter.back(), conv.groups);
@@ -163,6 +192,26 @@ static Results differentiateByInput(const Node &n) {
                                   window.dilations));
 }
 
+/// With one input to a group, each tap is a sum over pixels whose loop runs
+/// along the channels.
+static Expr differentiateDepthwise(const Convolution &conv, Expr x,
+                                   Expr gradient) {
+  CoreBuilder &b = x.getBuilder();
+  const Window &window = conv.window;
+  Expr patches = expand(window.getPatches(x, x.like(0)), -1);
+  Dims pixels = dimsOf(gradient, 0, window.rank() - 1);
+  gradient = reshape(
+      gradient,
+      chain({pixels,
+             {1, conv.groups, floorDiv(conv.filter.back(), conv.groups)}}));
+  if (gradient.dim(-1).is(1)) {
+    patches = pick(patches, patches.rank() - 1, 0);
+    gradient = pick(gradient, gradient.rank() - 1, 0);
+  }
+  return b.reduce(core::ScalarFn::Add, patches * gradient,
+                  llvm::to_vector(llvm::seq(window.rank() - 1)));
+}
+
 /// The batch is summed over as channels are, and the gradient is the filter.
 static Results differentiateByFilter(const Node &n) {
   Dims shape = getShapeOperand(n[1]);
@@ -170,6 +219,10 @@ static Results differentiateByFilter(const Node &n) {
   const Window &window = conv.window;
   int64_t count = window.rank() - 2;
   Dim depth = conv.filter[count];
+  if (depth.is(1) && conv.groups > 1)
+    return reshape(differentiateDepthwise(conv, conv.getInput(n[0]),
+                                          conv.getGradient(n[2])),
+                   shape);
   Expr x =
       reshape(conv.getInput(n[0]),
               chain({ArrayRef(conv.input).drop_back(), {conv.groups, depth}}));

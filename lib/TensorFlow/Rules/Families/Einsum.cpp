@@ -150,6 +150,12 @@ static Results einsum(const Node &n) {
              (operands.size() == 2 && operands[0].has(label) &&
               operands[1].has(label));
     });
+  // A batch of products is made in the order that the output has, which saves
+  // a transposition, as of the scores in Keras's attention.
+  if (operands.size() == 2 && output.size() > 2 &&
+      operands[0].has(output.front()) && operands[1].has(output.front()) &&
+      !operands[1].has(output.back()))
+    std::swap(operands[0], operands[1]);
   Operand total = operands.size() == 2
                       ? contract(operands[0], operands[1], output)
                       : operands[0];

@@ -1,6 +1,7 @@
 // Rules for pooling and patches, and their gradients.
 
 #include "Families/Window.h"
+#include "dv/Core/Rewrite.h"
 
 using namespace mlir;
 using namespace dv;
@@ -110,11 +111,30 @@ static Expr getBatchOffsets(const Node &n, const Pool &pool) {
   return countAlong(n.b, pool.input.front(), 0, 4) * size;
 }
 
+/// Elementwise ops on slices, which vectorise even with one channel.
+static Expr dilateByTaps(const Window &window, Expr x, Expr filter) {
+  Expr result = x.getBuilder().identity(Max, x.getElementType());
+  x = window.pad(x, x.like(-INFINITY));
+  for (int64_t i = 0; i < *window.sizes[0].getConstant(); ++i) {
+    Expr rows = narrow(x, 1, i * window.dilations[0], window.extents[0],
+                       window.strides[0]);
+    for (int64_t j = 0; j < *window.sizes[1].getConstant(); ++j)
+      result = max(result, narrow(rows, 2, j * window.dilations[1],
+                                  window.extents[1], window.strides[1]) +
+                               pick(pick(filter, 0, i), 0, j));
+  }
+  return result;
+}
+
 static Results dilate(const Node &n) {
   Window window(n);
   Expr x = window.arrange(n[0]), filter = n[1].expectRank(3, "the filter");
   n.b.unify(x.dim(3), filter.dim(2), "the depths of the input and the filter");
   window.slide(x.dims(), dimsOf(filter, 0, 2));
+  constexpr int64_t kMostUnrolled = 64;
+  if (x.getElementType().isFloat() && isFiniteConstant(filter.getValue()) &&
+      product(window.sizes).getConstant() <= kMostUnrolled)
+    return dilateByTaps(window, x, filter);
   Expr isInside = window.getPatches(
       filled(toScalar(n.b, 1, n.b.getOpBuilder().getI1Type()), x.dims()),
       toScalar(n.b, 0, n.b.getOpBuilder().getI1Type()));

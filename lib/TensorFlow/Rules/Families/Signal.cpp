@@ -39,13 +39,13 @@ static Results transformComplex(const Node &n, int64_t rank) {
 
 static Results transformReal(const Node &n, int64_t rank) {
   Dims lengths = readLengths(n, rank);
-  Expr x = convert(n[0], n.getResultElement());
-  for (int64_t axis = -1; axis >= -rank; --axis) {
-    Dim length = lengths[rank + axis];
-    x = transformAxis(crop(x, axis, length), axis, /*inverse=*/false);
-    if (axis == -1)
-      x = narrow(x, -1, 0, min(floorDiv(length, 2) + 1, length));
-  }
+  Expr x = crop(n[0], -1, lengths.back());
+  Dims shape = x.dims();
+  shape.back() = min(floorDiv(lengths.back(), 2) + 1, lengths.back());
+  x = n.b.call("RFFT", x, {}, {{n.getResultElement(), shape}})[0];
+  for (int64_t axis = -2; axis >= -rank; --axis)
+    x = transformAxis(crop(x, axis, lengths[rank + axis]), axis,
+                      /*inverse=*/false);
   return x;
 }
 

@@ -71,14 +71,18 @@ void Window::slide(const Dims &shape, ArrayRef<Dim> windowSizes) {
   }
 }
 
-Expr Window::getPatches(Expr x, Expr padding) const {
-  int64_t count = std::ssize(sizes);
+Expr Window::pad(Expr x, Expr padding) const {
   Dims highs;
-  for (int64_t i = 0; i < count; ++i)
+  for (int64_t i = 0; i < std::ssize(sizes); ++i)
     highs.push_back(max((extents[i] - 1) * strides[i] + getReach(i) - lows[i] -
                             x.dim(i + 1),
                         0));
-  x = n.b.pad(x, padding, chain({{0}, lows, {0}}), chain({{0}, highs, {0}}));
+  return n.b.pad(x, padding, chain({{0}, lows, {0}}), chain({{0}, highs, {0}}));
+}
+
+Expr Window::getPatches(Expr x, Expr padding) const {
+  int64_t count = std::ssize(sizes);
+  x = pad(x, padding);
   Axes positions = {0}, taps;
   for (int64_t i = 0; i < count; ++i) {
     Expr at = countAlong(n.b, extents[i], 0, 2) * Dim(strides[i]) +

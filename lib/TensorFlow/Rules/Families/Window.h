@@ -30,6 +30,8 @@ public:
     return chain({batch, extents, channels});
   }
 
+  /// `x` with all the padding that the windows reach.
+  Expr pad(Expr x, Expr padding) const;
   /// Each window's elements, as [batch, position..., tap, channel].
   Expr getPatches(Expr x, Expr padding) const;
 
