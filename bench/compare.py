@@ -2,15 +2,32 @@
 
 from __future__ import annotations
 
+import functools
 import json
+import math
+import os
 import statistics
+import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from chart import Row, draw
-from shared import DV, MODELS, ROOT, make_case, make_parser, print_header, print_row, run, run_peer
+from shared import (
+    DV,
+    MODELS,
+    ROOT,
+    get_peer_command,
+    make_case,
+    make_parser,
+    print_header,
+    print_row,
+    run,
+)
 
 PEERS = ["tensorflow", "onednn", "xla", "onnx", "openvino"]
+# As long as `dv bench` takes.
+TURN_SECONDS = 1
 
 
 def check_answers(case: Path, compiled: Path) -> list[int]:
@@ -25,33 +42,71 @@ def check_answers(case: Path, compiled: Path) -> list[int]:
     return [len(next(iter(line["outputs"].values()))) for line in expected]
 
 
+class Peer:
+    """A process that holds the model, and sleeps between its turns."""
+
+    def __init__(self, name: str, case: Path, threads: int) -> None:
+        self.process = subprocess.Popen(
+            get_peer_command(name, case, threads),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+            env=os.environ | {"TF_ENABLE_ONEDNN_OPTS": "1" if name == "onednn" else "0"},
+        )
+
+    def is_ready(self) -> bool:
+        """Waits for it. One that cannot run the model ends without a word."""
+        assert self.process.stdout
+        if self.process.stdout.readline():
+            return True
+        if self.process.wait() != 0:
+            sys.exit(f"{self.process.args!s} failed")
+        return False
+
+    def time(self, request: int) -> float:
+        assert self.process.stdin and self.process.stdout
+        print(request, TURN_SECONDS, file=self.process.stdin, flush=True)
+        return float(json.loads(self.process.stdout.readline())["median_ms"])
+
+
+def time_dv(compiled: Path, request: str, threads: int) -> Callable[[], float]:
+    path = compiled.with_suffix(".jsonl")
+    path.write_text(request)
+    command = DV, "bench", compiled, f"--requests={path}", "--json", f"--threads={threads}"
+    return lambda: float(run(*command)[0]["median_ms"])
+
+
+def take_turns(timers: dict[str, Callable[[], float]], rounds: int) -> dict[str, float]:
+    """Each engine's best turn. After two rounds, only dv and the peers that may be best go on."""
+    best = dict.fromkeys(timers, math.inf)
+    for number in range(rounds):
+        limit = 1.5 * min(ms for name, ms in best.items() if name != "dv")
+        for name, timer in timers.items():
+            if number < 2 or name == "dv" or best[name] <= limit:
+                best[name] = min(best[name], timer())
+    return best
+
+
 def compare(case: Path, threads: int, rounds: int) -> list[Row]:
+    started = {name: Peer(name, case, threads) for name in PEERS}
     compiled = case / "model.dvm"
     run(DV, "compile", case / "model", "-o", compiled)
     batches = check_answers(case, compiled)
-    bench = (
-        DV,
-        "bench",
-        compiled,
-        f"--requests={case / 'requests.jsonl'}",
-        "--json",
-        f"--threads={threads}",
-    )
-    results = [
-        {"dv": run(*bench)} | {peer: run_peer(peer, case, threads) for peer in PEERS}
-        for _ in range(rounds)
-    ]
+    requests = case / "requests.jsonl"
+    profiles = run(DV, "bench", compiled, f"--requests={requests}", "--json", "--profile")
+    peers = {name: peer for name, peer in started.items() if peer.is_ready()}
     rows = []
-    for i, (batch, profile) in enumerate(zip(batches, run(*bench, "--profile"))):
-        ms = {
-            name: statistics.median(result[name][i]["median_ms"] for result in results)
-            for name, lines in results[0].items()
-            if lines
-        }
-        flops = sum(step["flops"] for step in profile["steps"])
+    for i, request in enumerate(requests.read_text().splitlines()):
+        timers = {"dv": time_dv(compiled, request, threads)}
+        timers |= {name: functools.partial(peer.time, i) for name, peer in peers.items()}
+        ms = take_turns(timers, rounds)
+        flops = sum(step["flops"] for step in profiles[i]["steps"])
         tensorflow = min(ms["tensorflow"], ms["onednn"])
         others = [ms.get(peer) for peer in ("xla", "onnx", "openvino")]
-        rows.append(Row(case.name, batch, flops, ms["dv"], tensorflow, *others))
+        rows.append(Row(case.name, batches[i], flops, ms["dv"], tensorflow, *others))
+    for peer in peers.values():
+        peer.process.communicate()
     return rows
 
 
@@ -61,7 +116,7 @@ def show(value: float | None) -> str:
 
 def main() -> None:
     parser = make_parser(__doc__, MODELS)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--chart", type=Path, default=ROOT / "build/bench/speed.svg")
     arguments = parser.parse_args()
     [peak] = run(ROOT / "build/bin/dv-peak", str(arguments.threads))

@@ -29,12 +29,16 @@ def time_once(call: Call) -> float:
 
 
 def time_calls(calls: list[Call]) -> None:
-    """Measures as `dv bench` does: two warm-ups, then at least five runs and a second."""
+    """Says that it is ready, and then times a request for each line "NUMBER SECONDS" of stdin."""
     for call in calls:
-        times: list[float] = []
-        while len(times) < 7 or sum(times[2:]) < 1:
-            times.append(time_once(call))
-        report(median_ms=1000 * statistics.median(times[2:]))
+        call()
+    report(requests=len(calls))
+    for line in sys.stdin:
+        number, seconds = line.split()
+        times = [time_once(calls[int(number)])]
+        while sum(times) < float(seconds):
+            times.append(time_once(calls[int(number)]))
+        report(median_ms=1000 * statistics.median(times))
 
 
 def load(case: Path, jit: bool = False, requests: str = "requests.jsonl") -> list[Call]:
