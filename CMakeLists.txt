@@ -14,6 +14,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 option(DV_BUILD_TESTS "Build the unit tests and configure lit" ON)
 option(DV_UNITY_BUILD "Compile many sources at once, which halves a whole build" ON)
+option(DV_BUILD_SERVER "Build dv-serve, which needs gRPC and other packages" OFF)
 option(DV_ENABLE_CUDA "Use the CUDA Toolkit if it is installed" ON)
 
 include(GNUInstallDirs)

@@ -27,6 +27,10 @@ dv_add_library(Simulator)
 target_link_libraries(DVSimulator PUBLIC DVRuntime)
 target_compile_options(DVSimulator PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2>)
 
+if(DV_BUILD_SERVER)
+  include(${PROJECT_SOURCE_DIR}/cmake/Server.cmake)
+endif()
+
 dv_add_library(Dialect)
 dv_use_mlir(DVDialect)
 

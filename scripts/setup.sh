@@ -9,6 +9,7 @@ build_packages=(cmake ninja-build ccache clang-22 lld-22 llvm-22-dev llvm-22-too
   libre2-dev libicu-dev libfarmhash-dev libhighwayhash-dev libeigen3-dev libjpeg-dev libpng-dev
   libflatbuffers-dev flatbuffers-compiler libprotozero-dev libzstd-dev zlib1g-dev libgtest-dev
   libgmock-dev libclang-rt-22-dev patchelf)
+server_packages=(libgrpc++-dev libboost-dev rapidjson-dev prometheus-cpp-dev libssl-dev pkg-config)
 
 say() { printf 'dv setup: %s\n' "$*" >&2; }
 
@@ -54,6 +55,20 @@ build() {
   ) 9>"$root/build/.lock" >&2 </dev/null
 }
 
+# Adds dv-serve to the build folder's targets.
+enable_server() {
+  install_packages "${build_packages[@]}" "${server_packages[@]}"
+  grep -qs '^DV_BUILD_SERVER:BOOL=ON' "$root/build/CMakeCache.txt" && return 0
+  mkdir -p "$root/build"
+  (
+    cd "$root" || exit 1
+    flock 9
+    say "building the server; the first time takes a few minutes"
+    cmake --preset default -DDV_BUILD_SERVER=ON >build/configure.log 2>&1 ||
+      { cat build/configure.log; exit 1; }
+  ) 9>"$root/build/.lock" >&2 </dev/null
+}
+
 # Makes .venv, with TensorFlow and the test tools. dv itself needs neither.
 make_venv() {
   local wanted=$root/test/requirements.txt made=$root/.venv/requirements.txt
@@ -62,5 +77,15 @@ make_venv() {
   say "installing TensorFlow into .venv"
   python3 -m venv "$root/.venv" >&2
   "$root/.venv/bin/pip" install --quiet --disable-pip-version-check --no-compile -r "$wanted" >&2
+  cp "$wanted" "$made"
+}
+
+# Adds the clients that the server is tested with. Left to itself, pip would bring a second
+# TensorFlow and change numpy, so the list has all that they need.
+add_server_clients() {
+  local wanted=$root/test/Server/requirements.txt made=$root/.venv/server-requirements.txt
+  install_packages curl openssl
+  cmp -s "$wanted" "$made" && return 0
+  "$root/.venv/bin/pip" install --quiet --disable-pip-version-check --no-deps -r "$wanted" >&2
   cp "$wanted" "$made"
 }

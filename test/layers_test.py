@@ -3,7 +3,7 @@
 import re
 import subprocess
 
-from support import BUILD, ROOT
+from support import BUILD, HAS_SERVER, ROOT
 
 DIRECTLY_BELOW = {
     "Runtime": [],
@@ -25,15 +25,17 @@ DIRECTLY_BELOW = {
     "Xla": ["Rules", "StableHlo"],
 }
 DIRECTLY_BELOW["Pipelines"] = [layer for layer in DIRECTLY_BELOW if layer != "Simulator"]
+DIRECTLY_BELOW["Server"] = ["Runtime"]
 DIRECTLY_BELOW["Verify"] = ["Pipelines"]
 DIRECTLY_BELOW["CAPI"] = ["Pipelines", "Simulator"]
 ALL = set(DIRECTLY_BELOW)
 
 OUTSIDE = {
-    r"llvm/": ALL - {"Runtime", "Simulator"},
-    r"mlir/": ALL - {"Runtime", "Simulator", "Format"},
+    r"llvm/": ALL - {"Runtime", "Simulator", "Server"},
+    r"mlir/": ALL - {"Runtime", "Simulator", "Server", "Format"},
     r"llvm/IR/|mlir/Dialect/(GPU|LLVMIR|Linalg|Vector)/": {"Codegen"},
-    r"google/protobuf/": {"Format"},
+    r"google/protobuf/": {"Format", "Server"},
+    r"grpcpp/|boost/|absl/|rapidjson/|prometheus/|openssl/": {"Server"},
     r"leveldb/|flatbuffers/|protozero/": {"Runtime"},
 }
 
@@ -77,7 +79,7 @@ def list_symbols(layer, *flags):
 
 def test_links_point_down():
     """An include can hide behind another, but a symbol cannot."""
-    libraries = ALL - {"CAPI"}
+    libraries = ALL - ({"CAPI"} if HAS_SERVER else {"CAPI", "Server"})
     defined = {layer: list_symbols(layer, "--defined-only") for layer in libraries}
     for layer in libraries:
         below = set().union(*(defined[other] for other in usable(layer)))

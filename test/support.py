@@ -17,6 +17,7 @@ BUILD = Path(os.environ.get("DV_BUILD", ROOT / "build")).resolve()
 HAS_CUDA = 'cuda_root = r""' not in (BUILD / "test/lit.site.cfg.py").read_text()
 
 IS_SANITIZED = "-fsanitize=address" in (BUILD / "CMakeCache.txt").read_text()
+HAS_SERVER = "DV_BUILD_SERVER:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
 
 os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0", TF_USE_LEGACY_KERAS="1")
 os.environ.setdefault("NO_GCE_CHECK", "true")
@@ -25,6 +26,7 @@ os.environ.setdefault("ASAN_OPTIONS", "allow_user_poisoning=0")
 sys.path.append(str(DATA / "make"))
 
 needs_cuda = pytest.mark.skipif(not HAS_CUDA, reason="built without the CUDA Toolkit")
+needs_server = pytest.mark.skipif(not HAS_SERVER, reason="built without DV_BUILD_SERVER")
 TARGETS = ["reference", "cpu", pytest.param("cuda-sim", marks=needs_cuda)]
 TOLERANCE = {"rtol": 1e-4, "atol": 1e-5}
 

@@ -156,10 +156,10 @@ LogicalResult Runner::open(MLIRContext &context, const Job &job,
 }
 
 /// Pruning would also drop variables, which every copy must have alike.
-static EntryOp keepOnly(ModuleOp module, std::optional<StringRef> key) {
+static EntryOp keepIf(ModuleOp module, function_ref<bool(EntryOp)> isWanted) {
   EntryOp chosen;
   for (EntryOp entry : llvm::make_early_inc_range(module.getOps<EntryOp>())) {
-    if (key == entry.getKey())
+    if (isWanted(entry))
       chosen = entry;
     else
       entry.erase();
@@ -174,6 +174,10 @@ static EntryOp keepOnly(ModuleOp module, std::optional<StringRef> key) {
     if (!liveness.isLive(function))
       function.erase();
   return chosen;
+}
+
+static EntryOp keepOnly(ModuleOp module, std::optional<StringRef> key) {
+  return keepIf(module, [&](EntryOp entry) { return key == entry.getKey(); });
 }
 
 static void setRanks(EntryOp entry, ArrayRef<int64_t> ranks) {
@@ -218,4 +222,47 @@ rt::Instance &Runner::prepare(rt::Request &request) {
                           resources);
   request.entry = &instances.at(key).getEntry(key.first);
   return instances.at(key);
+}
+
+static LogicalResult tryPart(MLIRContext &context, const Job &job,
+                             const std::optional<EntryRanks> &wanted) {
+  OwningOpRef<ModuleOp> module = job.load(context);
+  if (!module || failed(job.clean(*module)))
+    return failure();
+  if (!wanted) {
+    keepIf(*module, [](EntryOp entry) { return !hasUnrankedInput(entry); });
+    return job.writeCompiled(*module);
+  }
+  EntryOp entry = keepOnly(*module, wanted->entry);
+  if (!entry)
+    rt::fail("there is no entry '", wanted->entry, "'");
+  if (entry.getInputs().size() != wanted->ranks.size())
+    rt::fail("'", wanted->entry, "' takes ", entry.getInputs().size(),
+             " inputs, not ", wanted->ranks.size());
+  setRanks(entry, wanted->ranks);
+  return job.writeCompiled(*module);
+}
+
+void dv::writePart(MLIRContext &context, Job job,
+                   const std::optional<EntryRanks> &wanted) {
+  if (wanted)
+    job.import.unrankedEntry = wanted->entry;
+  ErrorTrap errors(context, ErrorTrap::Others::Pass);
+  if (succeeded(tryPart(context, job, wanted)))
+    return;
+  std::string problem = errors.take();
+  if (!job.pipeline.entries.empty())
+    rt::fail(problem);
+  std::vector<rt::Function> refused;
+  Job rest = leaveOutFailures(context, job, refused);
+  for (const rt::Function &entry : refused)
+    if (wanted && entry.name == wanted->entry)
+      rt::fail(entry.problem);
+  if (rest.pipeline.entries.empty() || refused.empty())
+    rt::fail(problem);
+  for (const rt::Function &entry : refused)
+    emitWarning(UnknownLoc::get(&context))
+        << "the entry '" << entry.name << "' cannot run: " << entry.problem;
+  if (failed(tryPart(context, rest, wanted)))
+    rt::fail(errors.take());
 }

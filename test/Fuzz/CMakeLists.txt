@@ -14,6 +14,12 @@ endforeach()
 target_link_libraries(dv-fuzz-checkpoint PRIVATE DVFormat ${DV_LEVELDB})
 target_link_libraries(dv-fuzz-dvm PRIVATE ZLIB::ZLIB)
 
+if(DV_BUILD_SERVER)
+  dv_add_fuzzer(Server)
+  target_include_directories(dv-fuzz-server BEFORE PRIVATE ${PROJECT_SOURCE_DIR}/lib/Server)
+  target_link_libraries(dv-fuzz-server PRIVATE DVServer)
+endif()
+
 dv_add_fuzzer(Model Mutation.cpp)
 target_link_libraries(dv-fuzz-model PRIVATE DVPipelines)
 set_source_files_properties(Model.cpp PROPERTIES

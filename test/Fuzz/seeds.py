@@ -1,12 +1,13 @@
 """Writes the inputs that the fuzzers start from. scripts/fuzz shows how to run it."""
 
+import gzip
 import io
 import json
 import sys
 from pathlib import Path
 
 import numpy as np
-from support import DATA, ROOT, dv
+from support import DATA, HAS_SERVER, ROOT, dv
 
 
 def model(scratch):
@@ -102,7 +103,29 @@ def request(scratch):
         yield json.dumps({"signature_name": name, "inputs": [[values.get(name, 1.0)] * 2]}).encode()
 
 
+def server(scratch):
+    import tensorflow as tf
+
+    yield rb'p{"instances": [{"x": [1, -2.5e3, NaN], "s_bytes": {"b64": "/w=="}}]}'
+    yield rb'p{"inputs": {"x": [], "s_bytes": ["\u00e9\n"]}}'
+    for name, value in {"bool": "true", "int8": "-3", "uint64": "7", "float64": "1e-9"}.items():
+        yield f'p{{"signature_name": "{name}", "inputs": [[{value}]]}}'.encode()
+    yield b'e{"context": {"a": [1, true]}, "examples": [{"b": 1.5, "c": [{"b64": "YQ"}, "d"]}]}'
+    x = {"name": "x", "datatype": "FP32", "shape": [1, 3], "data": [1, 2, 3]}
+    s = {"name": "s_bytes", "datatype": "BYTES", "shape": [1]}
+    s["parameters"] = {"binary_data_size": 5}
+    outputs = [{"name": "x", "parameters": {"binary_data": True}}, {"name": "s_bytes"}]
+    yield b"i" + json.dumps({"inputs": [x, s], "outputs": outputs}).encode() + b"\0\1\0\0\0a"
+    for value in (1.5, [1, 2], [b"a", b""], [True], 1j, np.float16(1)):
+        yield b"t" + tf.make_tensor_proto(value, shape=[2]).SerializeToString()
+    yield b"z" + gzip.compress(b"a" * 100, mtime=0)
+    yield b"g/v1/models/a%20b/versions/12/metadata"
+    yield b"o/v2/models/m/labels/new/infer"
+
+
 TARGETS = {make.__name__: make for make in (model, checkpoint, dvm, example, npy, request)}
+if HAS_SERVER:
+    TARGETS["server"] = server
 
 
 def write(name, folder):

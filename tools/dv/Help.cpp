@@ -73,6 +73,8 @@ bool dv::tool::printHelp(ArrayRef<const char *> arguments,
   for (const cl::SubCommand *command : commands)
     outs() << formatv("  {0,-9} {1}\n", command->getName(),
                       command->getDescription());
+  outs()
+      << "  serve     Answer over HTTP and gRPC, as TensorFlow Serving does\n";
   outs() << "\n'dv COMMAND --help' gives its options and examples, and 'dv "
             "--version' the version.\n";
   return true;

@@ -93,6 +93,10 @@ static bool execute(const Options &options) {
         showing("compiling",
                 [&] { return Runner(context, options, options.resources); }),
         options);
+  if (options.isPartial) {
+    showing("compiling", [&] { writePart(context, options, options.ranks); });
+    return true;
+  }
   OwningOpRef<ModuleOp> module =
       showing("reading", [&] { return options.load(context); });
   if (!module)
@@ -124,6 +128,7 @@ static int runCommand(const Options &options) {
 }
 
 int main(int argc, char **argv) {
+  becomeServerIfAsked(argc, argv);
   llvm::InitLLVM llvm(argc, argv);
   turnFaultsIntoErrors();
   rt::cuda::enableSimulator();

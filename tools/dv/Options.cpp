@@ -85,6 +85,14 @@ struct CommandLine {
   cl::opt<std::string> graph{"graph", cl::desc("Draw an entry"),
                              cl::value_desc("FILE.svg|.dot"), cl::sub(inspect),
                              own};
+  cl::opt<bool> partial{
+      "partial",
+      cl::desc("Leave out the entries that lack ranks or do not compile"),
+      cl::sub(compile), own};
+  cl::opt<std::string> ranks{
+      "ranks",
+      cl::desc("Keep one entry, for these ranks whatever its signature says"),
+      cl::value_desc("ENTRY=2,1"), cl::sub(compile), own};
 
   /// The job's own flags are only collected here, for `parseFlags`.
   std::list<cl::opt<bool>> jobSwitches;
@@ -127,8 +135,8 @@ struct CommandLine {
     for (auto [position, command] : llvm::enumerate(all.getSubCommands()))
       if (*command)
         return static_cast<Command>(position);
-    rt::fail("expected a command: inspect, check, convert, compile, run, bench "
-             "or verify");
+    rt::fail("expected a command: inspect, check, convert, compile, run, "
+             "bench, verify or serve");
   }
 };
 
@@ -181,6 +189,23 @@ static void check(const CommandLine &line, Target target) {
     rt::fail("--device is for --target=cuda");
 }
 
+static EntryRanks parseRanks(llvm::StringRef text) {
+  constexpr unsigned kMaxRank = 64;
+  auto [entry, items] = text.rsplit('=');
+  if (entry.empty() || !text.contains('='))
+    rt::fail("--ranks takes ENTRY=2,1");
+  EntryRanks parsed{entry.str()};
+  if (items.empty())
+    return parsed;
+  for (llvm::StringRef item : llvm::split(items, ',')) {
+    unsigned rank = 0;
+    if (!llvm::to_integer(item, rank, 10) || rank > kMaxRank)
+      rt::fail("--ranks takes numbers from 0 to ", kMaxRank);
+    parsed.ranks.push_back(rank);
+  }
+  return parsed;
+}
+
 static Options getOptions(const CommandLine &line) {
   Options options{parseFlags(line.getJobWords()), line.getCommand()};
   check(line, options.compile.target);
@@ -192,6 +217,12 @@ static Options getOptions(const CommandLine &line) {
     options.tolerance = line.tolerance;
   options.requests = line.requests;
   options.graph = line.graph;
+  if (line.ranks.getNumOccurrences() > 0)
+    options.ranks = parseRanks(line.ranks);
+  options.isPartial = line.partial || options.ranks;
+  if (options.isPartial &&
+      (options.compile.target == Target::StableHlo || !options.emit.empty()))
+    rt::fail("--partial and --ranks write only .dvm files");
   options.loadState = line.loadState;
   options.saveState = line.saveState;
   for (llvm::StringRef input : line.inputs)

@@ -3,7 +3,7 @@
 #ifndef DV_TOOLS_DV_OPTIONS_H
 #define DV_TOOLS_DV_OPTIONS_H
 
-#include "dv/Pipelines/Job.h"
+#include "dv/Pipelines/Runner.h"
 #include "dv/Runtime/Instance.h"
 
 namespace dv::tool {
@@ -28,6 +28,9 @@ struct Options : Job {
   /// For `dv verify`.
   std::string other;
   std::optional<double> tolerance;
+  /// For `dv compile`, as `dv serve` calls it.
+  bool isPartial = false;
+  std::optional<EntryRanks> ranks;
   Assignments inputs;
   rt::Resources resources;
   bool json = false, profile = false;

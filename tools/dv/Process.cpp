@@ -5,9 +5,11 @@
 #include "Options.h"
 
 #include <csignal>
+#include <filesystem>
 #include <link.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 using namespace mlir;
 
@@ -22,6 +24,27 @@ void dv::tool::turnFaultsIntoErrors() {
   std::set_new_handler(exitOutOfMemory);
   llvm::install_bad_alloc_error_handler(
       [](void *, const char *, bool) { exitOutOfMemory(); });
+}
+
+void dv::tool::becomeServerIfAsked(int argc, char **argv) {
+  std::vector<const char *> words(argv, argv + argc);
+  if (argc > 2 && StringRef(words[1]) == "help" &&
+      StringRef(words[2]) == "serve")
+    words = {words[0], "serve", "--help"};
+  if (argc < 2 || StringRef(words[1]) != "serve")
+    return;
+  std::error_code ignored;
+  std::string server = std::filesystem::read_symlink("/proc/self/exe", ignored)
+                           .replace_filename("dv-serve");
+  words.erase(words.begin());
+  words[0] = server.c_str();
+  words.push_back(nullptr);
+  execv(server.c_str(), const_cast<char **>(words.data()));
+  std::fprintf(stderr,
+               "dv: error: cannot run '%s': %s. The server is a program of its "
+               "own; in dv's source folder, 'scripts/dv serve' builds it\n",
+               server.c_str(), std::strerror(errno));
+  std::exit(kFailed);
 }
 
 void dv::tool::releaseCompilerPages() {

@@ -12,6 +12,10 @@ namespace dv::tool {
 /// std::bad_alloc must not unwind through it.
 void turnFaultsIntoErrors();
 
+/// `dv serve` is the program dv-serve, which lies beside this one, so that the
+/// compiler links no network library. Returns only for another command.
+void becomeServerIfAsked(int argc, char **argv);
+
 /// While one lives, `new` throws, so that a request which lacks memory fails
 /// alone. The compiler must not run in that time.
 class RequestScope {

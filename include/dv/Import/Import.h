@@ -23,6 +23,9 @@ struct ImportOptions {
   bool keepsJitCompile = true;
   /// Whether to list in remarks what a converted model will not have.
   bool reportsLosses = false;
+  /// A signature to read as if it promised no shapes. TensorFlow does not check
+  /// them, and feeds the graph whatever it is given.
+  std::string unrankedEntry;
 };
 
 /// Each entry becomes one function with its calls inlined. Large weights stay

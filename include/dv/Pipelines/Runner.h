@@ -42,6 +42,19 @@ private:
   std::map<Key, rt::Instance> instances;
 };
 
+/// An entry, and the rank of each of its inputs.
+struct EntryRanks {
+  std::string entry;
+  rt::Shape ranks;
+};
+
+/// Writes a part of the job's model for a server, which cannot compile in its
+/// own process as a Runner does. With no `wanted`, the part is the state and
+/// every entry that has ranks and compiles. Otherwise it is that entry alone,
+/// for any extents, and may share the state of the first. Throws rt::Error.
+void writePart(mlir::MLIRContext &context, Job job,
+               const std::optional<EntryRanks> &wanted);
+
 /// The entries with their inputs alone, of which those with no rank have no
 /// shape. Throws rt::Error if no request could hold an input's type.
 std::vector<rt::Function> describeEntries(mlir::ModuleOp module);

@@ -58,6 +58,14 @@ static void moveStateFirst(ModuleOp module) {
       op.moveBefore(firstFunction);
 }
 
+static void forgetShapes(format::Signature &signature) {
+  for (auto *ports : {signature.mutable_inputs(), signature.mutable_outputs()})
+    for (auto &[name, info] : *ports) {
+      info.mutable_tensor_shape()->clear_dim();
+      info.mutable_tensor_shape()->set_unknown_rank(true);
+    }
+}
+
 OwningOpRef<ModuleOp> dv::importSavedModel(MLIRContext &context,
                                            const std::string &path,
                                            const ImportOptions &options) {
@@ -93,6 +101,9 @@ OwningOpRef<ModuleOp> dv::importSavedModel(MLIRContext &context,
   OwningOpRef<ModuleOp> module = ModuleOp::create(nowhere);
   ModuleImporter importer(*file, *module);
   importer.getModel().keepsJitCompile = options.keepsJitCompile;
+  for (auto &[key, signature] : *file->meta.mutable_signature_def())
+    if (!key.empty() && key == options.unrankedEntry)
+      forgetShapes(signature);
   if (options.withSiblings && importer.getModel().tracing.countReplicas() > 1)
     entries->merge(listSignatures(file->meta));
   for (const std::string &key : *entries)
