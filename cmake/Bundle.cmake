@@ -2,7 +2,7 @@
 # with every library that they need except the system's C and C++ runtimes.
 
 set(native ${CMAKE_INSTALL_PREFIX}/dv_compiler/native)
-file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${DV_TOOLS} LIBRARIES ${DV_RUNTIME}
+file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${DV_TOOLS} LIBRARIES ${DV_RUNTIME} ${DV_OPENED}
      RESOLVED_DEPENDENCIES_VAR libraries
      PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+)\\.so"
      CONFLICTING_DEPENDENCIES_PREFIX twice)
@@ -44,6 +44,6 @@ endforeach()
 foreach(tool IN LISTS DV_TOOLS)
   dv_bundle(${tool} bin)
 endforeach()
-foreach(library IN LISTS DV_RUNTIME libraries)
+foreach(library IN LISTS DV_RUNTIME DV_OPENED libraries)
   dv_bundle(${library} lib)
 endforeach()

@@ -15,6 +15,8 @@ find_path(DV_HIGHWAYHASH highwayhash/sip_hash.h REQUIRED)
 # Of these two the runtime uses only headers.
 find_path(DV_FLATBUFFERS flatbuffers/flatbuffers.h REQUIRED)
 find_path(DV_PROTOZERO protozero/pbf_message.hpp REQUIRED)
+# The runtime opens this one when a model needs it. SentencepieceModel.cpp says why.
+find_path(DV_SENTENCEPIECE_HEADERS sentencepiece_processor.h REQUIRED)
 find_program(DV_FLATC flatc REQUIRED)
 find_package(Eigen3 3.4 REQUIRED CONFIG)
 find_package(ICU REQUIRED COMPONENTS uc)

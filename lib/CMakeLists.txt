@@ -7,7 +7,7 @@ target_link_libraries(DVRuntime PRIVATE ${DV_RE2} ${DV_FARMHASH} ${DV_LEVELDB} E
                       ${CMAKE_DL_LIBS})
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/Runtime)
 target_include_directories(DVRuntime SYSTEM PRIVATE ${DV_HIGHWAYHASH} ${DV_FLATBUFFERS}
-                           ${DV_PROTOZERO} ${generated})
+                           ${DV_PROTOZERO} ${DV_SENTENCEPIECE_HEADERS} ${generated})
 add_custom_command(
   OUTPUT ${generated}/Program_generated.h
   COMMAND ${DV_FLATC} --cpp --scoped-enums -o ${generated}

@@ -16,4 +16,7 @@ endif()
 list(TRANSFORM tools PREPEND ${DV_PREBUILT}/bin/)
 install(CODE "set(DV_TOOLS [[${tools}]])")
 install(CODE "set(DV_RUNTIME [[${DV_PREBUILT}/lib/libDVRuntimeC.so.1]])")
+# The runtime opens this library by name, so no search of what it links finds it.
+find_library(DV_SENTENCEPIECE libsentencepiece.so.0 REQUIRED)
+install(CODE "set(DV_OPENED [[${DV_SENTENCEPIECE}]])")
 install(SCRIPT ../cmake/Bundle.cmake)

@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
-"""Writes lib/Dialect/Graph/Schemas.def from the op registry of the installed TensorFlow."""
+"""Writes the schemas in lib/Dialect/Graph from the installed TensorFlow and TensorFlow Text."""
 
 from __future__ import annotations
 
+import importlib
 import re
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,11 @@ HEADER = """\
 // An argument is a type attribute or a type number, `N*T` for N of them, or `*L` for a list of
 // types; `&` marks a reference. An attribute has its default after `=` if it types an argument.
 """
+TEXT_HEADER = """\
+// The ops that TensorFlow Text {version} adds, in the form of Schemas.def.
+// scripts/make_schemas.py wrote this.
+"""
+FOLDER = Path(__file__).parents[1] / "lib/Dialect/Graph"
 # These exist only inside a running TensorFlow, or never had a kernel.
 INTERNAL = re.compile(r"_(?!Fused)|Risc|Namespace>|None$")
 
@@ -45,7 +51,8 @@ def row(op: Any, has_kernel: bool) -> str:
     return f'OP("{op.name}", "{inputs}", "{outputs}", "{attributes}", {facts})\n'
 
 
-def main() -> None:
+def list_rows() -> list[str]:
+    """Of the ops that are registered so far."""
     registry = op_def_pb2.OpList()
     registry.ParseFromString(pywrap_tf_session.TF_GetBuffer(pywrap_tf_session.TF_GetAllOpList()))
     for_tests = set(dir(test_ops)) - set(dir(tf.raw_ops))
@@ -55,9 +62,15 @@ def main() -> None:
         for kernel in kernels.get_all_registered_kernels().kernel
         if kernel.device_type in ("CPU", "DEFAULT")
     }
-    rows = [row(op, op.name in on_cpu) for op in sorted(ops, key=lambda op: op.name)]
-    text = HEADER.format(version=tf.__version__) + "".join(rows)
-    (Path(__file__).parents[1] / "lib/Dialect/Graph/Schemas.def").write_text(text)
+    return [row(op, op.name in on_cpu) for op in sorted(ops, key=lambda op: op.name)]
+
+
+def main() -> None:
+    own = list_rows()
+    (FOLDER / "Schemas.def").write_text(HEADER.format(version=tf.__version__) + "".join(own))
+    header = TEXT_HEADER.format(version=importlib.import_module("tensorflow_text").__version__)
+    added = [line for line in list_rows() if line not in own]
+    (FOLDER / "TextSchemas.def").write_text(header + "".join(added))
 
 
 if __name__ == "__main__":

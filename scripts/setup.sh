@@ -8,7 +8,7 @@ build_packages=(cmake ninja-build ccache clang-22 lld-22 llvm-22-dev llvm-22-too
   libmlir-22-dev mlir-22-tools liblld-22-dev libprotobuf-dev protobuf-compiler libleveldb-dev
   libre2-dev libicu-dev libfarmhash-dev libhighwayhash-dev libeigen3-dev libjpeg-dev libpng-dev
   libflatbuffers-dev flatbuffers-compiler libprotozero-dev libzstd-dev zlib1g-dev libgtest-dev
-  libgmock-dev libclang-rt-22-dev patchelf)
+  libgmock-dev libclang-rt-22-dev libsentencepiece-dev patchelf)
 server_packages=(libgrpc++-dev libboost-dev rapidjson-dev prometheus-cpp-dev libssl-dev pkg-config)
 
 say() { printf 'dv setup: %s\n' "$*" >&2; }
@@ -71,13 +71,16 @@ enable_server() {
 
 # Makes .venv, with TensorFlow and the test tools. dv itself needs neither.
 make_venv() {
-  local wanted=$root/test/requirements.txt made=$root/.venv/requirements.txt
-  cmp -s "$wanted" "$made" && return 0
+  local wanted=$root/test/requirements.txt alone=$root/test/requirements-no-deps.txt
+  local made=$root/.venv/requirements.txt
+  local install=("$root/.venv/bin/pip" install --quiet --disable-pip-version-check --no-compile)
+  cat "$wanted" "$alone" | cmp -s - "$made" && return 0
   install_packages python3-venv
   say "installing TensorFlow into .venv"
   python3 -m venv "$root/.venv" >&2
-  "$root/.venv/bin/pip" install --quiet --disable-pip-version-check --no-compile -r "$wanted" >&2
-  cp "$wanted" "$made"
+  "${install[@]}" -r "$wanted" >&2
+  "${install[@]}" --no-deps -r "$alone" >&2
+  cat "$wanted" "$alone" >"$made"
 }
 
 # Adds the clients that the server is tested with. Left to itself, pip would bring a second

@@ -6,14 +6,14 @@ import pytest
 import seeds
 from support import tool
 
-USE_FILES = {"checkpoint", "dvm", "model"}
+SLOW = {"checkpoint", "dvm", "model", "tokenizer"}
 FINDINGS = Path(__file__).parent / "findings"
 
 
 @pytest.mark.parametrize("name", seeds.TARGETS)
 def test_mutants_are_refused_or_read(name, tmp_path):
     corpus = seeds.write(name, tmp_path)
-    runs = len(list(corpus.iterdir())) + (1000 if name in USE_FILES else 20_000)
+    runs = len(list(corpus.iterdir())) + (1000 if name in SLOW else 20_000)
     flags = ["-seed=1", f"-runs={runs}", "-timeout=60", "-detect_leaks=0"]
     done = tool(f"dv-fuzz-{name}", *flags, corpus, cwd=tmp_path, errors="replace")
     assert f"Done {runs} runs" in done.stderr and "\tNEW " in done.stderr

@@ -123,7 +123,24 @@ def server(scratch):
     yield b"o/v2/models/m/labels/new/infer"
 
 
-TARGETS = {make.__name__: make for make in (model, checkpoint, dvm, example, npy, request)}
+def tokenizer(scratch):
+    from cases import tokenizers
+
+    yield b"b" + tokenizers.make_bert_normalizer(False)
+    for alone in (False, True):
+        options = {"no_pretokenization": alone, "support_detokenization": True}
+        yield b"w" + tokenizers.make_fast_wordpiece(**options).numpy().tobytes()
+    for kind in ("bpe", "char", "word", "unigram"):
+        pieces = tokenizers.train(kind, tokenizers.RULES, user_defined_symbols="ab,##")
+        yield b"s" + pieces
+    fast = tokenizers.tft.FastSentencepieceTokenizer(pieces)
+    yield b"e" + fast._converted_model.numpy().tobytes()
+    yield b"d" + fast._converted_model_detokenizer.numpy().tobytes()
+
+
+TARGETS = {
+    make.__name__: make for make in (model, checkpoint, dvm, example, npy, request, tokenizer)
+}
 if HAS_SERVER:
     TARGETS["server"] = server
 

@@ -13,6 +13,8 @@ BATCH_IS_FIXED = {
 }
 
 NOT_EMPTY = {
+    # TensorFlow crashes.
+    *names("FindSourceOffsets WhitespaceTokenizeWithOffsets"),
     # TensorFlow returns memory that it never wrote.
     *names("""DepthwiseConv2dNativeBackpropFilter SparseSegmentSumGrad SparseSegmentMeanGrad
         SparseSegmentSqrtNGrad"""),

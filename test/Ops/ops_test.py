@@ -3,7 +3,7 @@
 import harness
 import pytest
 from cases import FAMILIES
-from support import TARGETS, answer, assert_answers, dv, tool
+from support import IS_SANITIZED, TARGETS, answer, assert_answers, dv, tool
 
 
 def get_cases(family):
@@ -13,6 +13,8 @@ def get_cases(family):
 
 @pytest.fixture(scope="module", params=FAMILIES, ids=lambda family: family.__name__)
 def saved(request, tmp_path_factory):
+    if IS_SANITIZED and request.param.__name__ == "sentencepiece":
+        pytest.skip("a sanitizer cannot keep SentencePiece's protobuf apart from dv's")
     folder = tmp_path_factory.mktemp("ops") / "model"
     return folder, *harness.save(get_cases(request.param), folder)
 

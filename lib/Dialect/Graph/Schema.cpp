@@ -3,6 +3,7 @@
 #include "dv/Dialect/Schema.h"
 
 #include "dv/Dialect/Graph.h"
+#include "dv/Dialect/Libraries.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -42,6 +43,7 @@ const Schema *dv::findSchema(StringRef kind) {
   static constexpr Row kRows[] = {
 #define OP(...) {__VA_ARGS__},
 #include "Schemas.def"
+#include "TextSchemas.def"
 #undef OP
   };
   static const llvm::StringMap<Schema> schemas = [] {
@@ -65,6 +67,15 @@ const Schema *dv::findSchema(StringRef kind) {
   }();
   auto found = schemas.find(kind);
   return found == schemas.end() ? nullptr : &found->second;
+}
+
+bool dv::isTensorFlowTextOp(StringRef kind) {
+  static constexpr StringLiteral kNames[] = {
+#define OP(NAME, ...) NAME,
+#include "TextSchemas.def"
+#undef OP
+  };
+  return llvm::is_contained(kNames, kind);
 }
 
 static void derive(Builder builder, ArrayRef<ArgumentSpec> arguments,

@@ -3,6 +3,7 @@
 #include "BuiltinTable.h"
 #include "Host/Shapes.h"
 #include "Host/Table.h"
+#include "Host/Tokenizers/SentencepieceModel.h"
 #include "Text.h"
 
 #include <algorithm>
@@ -84,6 +85,10 @@ static void fillFromText(Call &call) {
         fail("line ", number + 1, " of the vocabulary file: ", error.what());
       }
     }
+    // TensorFlow adds the offset to a column only if it is of int32.
+    if (dtype == DType::I32 && column != kLineNumber)
+      for (uint32_t &value : tensor.values<uint32_t>())
+        value += static_cast<uint32_t>(offset);
     return tensor;
   };
   table.import(read(table.keyType, call.get<int64_t>("key_index")),
@@ -92,7 +97,7 @@ static void fillFromText(Call &call) {
 
 Tensor dv::rt::createTable(std::string_view kind,
                            const Attributes &attributes) {
-  std::shared_ptr<Table> table;
+  std::shared_ptr<Buffer> table;
   if (kind == "HashTableV2")
     table = createHashTable(attributes, /*isMutable=*/false);
   else if (kind == "MutableHashTableV2" ||
@@ -100,6 +105,9 @@ Tensor dv::rt::createTable(std::string_view kind,
     table = createHashTable(attributes, /*isMutable=*/true);
   else if (kind == "MutableDenseHashTableV2")
     table = createDenseTable(attributes);
+  else if (kind == "SentencepieceOp")
+    table = std::make_shared<SentencepieceModel>(
+        Call{attributes}.get<std::string>("model", ""));
   else
     fail("tables of the kind ", kind, " are not supported");
   return {DType::Resource, {}, table};

@@ -187,7 +187,9 @@ private:
     format::Node &node = creator.addNode();
     describeTable(table, node,
                   [&](TypedAttr key) { return creator.addConstant(key); });
-    creator.addResult(node.name() + ":table_handle:0", format::DT_RESOURCE);
+    const char *result =
+        node.op() == "SentencepieceOp" ? ":handle:0" : ":table_handle:0";
+    creator.addResult(node.name() + result, format::DT_RESOURCE);
     int id = addResource(table.name, creator);
     ids[table.op.getSymNameAttr()] = id;
     if (!table.keys)

@@ -11,7 +11,10 @@ using namespace dv;
 using namespace dv::importer;
 
 /// The op that makes a named table of the same kind; empty if it makes none.
+/// A SentencePiece model counts as a table that never changes.
 static std::string getTableKind(StringRef op) {
+  if (op == "SentencepieceOp")
+    return op.str();
   if (!op.consume_front("Anonymous") && !op.consume_back("V2"))
     return "";
   bool isTable =
@@ -89,7 +92,7 @@ TableOp Resources::getTable(const format::Node &node, Location loc,
       TableOp::create(builder, loc, node.name(), getTableKind(node.op()),
                       options.getDictionary(loc.getContext()));
   symbols.insert(table);
-  if (table.getKind() != "HashTableV2" &&
+  if (table.getKind().starts_with("Mutable") &&
       failed(restoreTable(table, node, object)))
     return nullptr;
   tables[identity] = table;

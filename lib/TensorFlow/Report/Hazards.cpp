@@ -4,6 +4,7 @@
 
 #include "dv/Dialect/Evidence.h"
 #include "dv/Dialect/Graph.h"
+#include "dv/Dialect/Libraries.h"
 #include "dv/Dialect/Origin.h"
 #include "dv/Dialect/Schema.h"
 #include "dv/TensorFlow/Report/Survey.h"
@@ -235,7 +236,12 @@ std::vector<Hazard> dv::findServingNeeds(ModuleOp module) {
           "it needs XLA, which TensorFlow Serving turns off by default",
           "start TensorFlow Serving with --xla_cpu_compilation_enabled "
           "or --xla_gpu_compilation_enabled");
-    if (node.getOutputs())
+    if (isTensorFlowTextOp(kind))
+      findings.advise(node, /*isError=*/false, "library", "text",
+                      "it needs TensorFlow Text, for ops such as " + kind,
+                      "import tensorflow_text before loading the model, or "
+                      "serve it with a TensorFlow that has that library");
+    else if (node.getOutputs())
       findings.advise(
           node, /*isError=*/false, "library", kind,
           kind + " is not one of TensorFlow's own ops",

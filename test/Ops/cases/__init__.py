@@ -14,6 +14,7 @@ from . import (
     sparse,
     state,
     strings,
+    tokenizers,
 )
 
 MODULES = (
@@ -27,5 +28,6 @@ MODULES = (
     sparse,
     state,
     strings,
+    tokenizers,
 )
 FAMILIES = [family for module in MODULES for family in module.FAMILIES]
