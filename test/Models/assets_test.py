@@ -19,6 +19,14 @@ VOCABULARIES = {
     "byte_order_mark": (b"\xef\xbb\xbfa\nb\n \n", BY_LINE, {}),
     "cut_short": (b"a\nb\n7\n", BY_LINE, {"vocab_size": 2, "value_index_offset": 10}),
     "columns": (b"x,a,1.5\ny,b,-2\n", (tf.string, 1, tf.float32, 2), {"delimiter": ","}),
+    **{
+        f"offset_{dtype.name}": (
+            b"a\t5\nb\t-2\n",
+            (tf.string, 0, dtype, 1),
+            {"value_index_offset": 100},
+        )
+        for dtype in (tf.int32, tf.int64, tf.float32)
+    },
 }
 
 

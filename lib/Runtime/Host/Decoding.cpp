@@ -30,12 +30,18 @@ static std::string takeQuoted(std::string_view &record, char delimiter) {
   return field;
 }
 
+/// Looks at no more than the first `limit` fields. Line breaks before a field
+/// are skipped.
 static std::vector<std::string> splitRecord(std::string_view record,
-                                            char delimiter, bool usesQuotes) {
+                                            char delimiter, bool usesQuotes,
+                                            size_t limit) {
+  bool endsInEmptyField = record.ends_with(delimiter);
   std::vector<std::string> fields;
-  for (bool more = !record.empty(); more;) {
+  while (fields.size() < limit) {
     record.remove_prefix(
         std::min(record.find_first_not_of("\r\n"), record.size()));
+    if (record.empty())
+      break;
     if (usesQuotes && record.starts_with('"')) {
       fields.push_back(takeQuoted(record, delimiter));
     } else {
@@ -47,9 +53,10 @@ static std::vector<std::string> splitRecord(std::string_view record,
         fail("a field with a quote or a line break must be quoted");
       record.remove_prefix(field.size());
     }
-    more = !record.empty();
-    record.remove_prefix(more);
+    record.remove_prefix(record.empty() ? 0 : 1);
   }
+  if (endsInEmptyField && fields.size() < limit)
+    fields.emplace_back();
   return fields;
 }
 
@@ -58,13 +65,15 @@ static void decodeCsv(Call &call) {
   auto missing = call.get<std::string>("na_value", "");
   auto selected = call.get<Shape>("select_cols", Shape());
   size_t count = call.resultTypes.size();
+  size_t limit =
+      selected.empty() ? SIZE_MAX : static_cast<size_t>(selected.back()) + 1;
   if (delimiter.size() != 1)
     fail("the delimiter must be one byte");
   for (size_t i = 0; i < count; ++i)
     call.addZeros(call.input(0).getShape());
   for (int64_t row = 0; const std::string &record : call.input(0).strings()) {
     auto fields = splitRecord(record, delimiter[0],
-                              call.get<int64_t>("use_quote_delim", 1));
+                              call.get<int64_t>("use_quote_delim", 1), limit);
     if (selected.empty() ? fields.size() != count
                          : selected.back() >= std::ssize(fields))
       fail("record ", row, " has ", fields.size(), " fields, and ", count,

@@ -59,13 +59,25 @@ static std::vector<size_t> findUnits(const Call &call, std::string_view text) {
 static void takeSubstrings(Call &call) {
   Shape positions = call.input(1).toIntegers(),
         lengths = call.input(2).toIntegers();
+  bool countsBytes = call.get<std::string>("unit", "BYTE") == "BYTE";
   size_t i = 0;
   mapStrings(call, [&](std::string &text) {
     std::vector<size_t> starts = findUnits(call, text);
+    // Stray continuation bytes at the start are a character here, although
+    // StringLength does not count them.
+    if (starts[0] != 0)
+      starts.insert(starts.begin(), 0);
     int64_t size = std::ssize(starts) - 1, position = positions.at(i),
             length = lengths.at(i);
     if (position < -size || position > size)
       fail("the position ", position, " is outside '", text, "'");
+    // TensorFlow takes a negative length as "the rest" only in bytes.
+    if (length < 0 && !countsBytes) {
+      if (position < 0)
+        fail("with UTF8_CHAR, the position and the length cannot both be "
+             "negative");
+      length = 0;
+    }
     position += position < 0 ? size : 0;
     int64_t end =
         length < 0 || length > size - position ? size : position + length;
@@ -124,6 +136,8 @@ static void decodeWebSafe(Call &call) {
   mapStrings(call, [](std::string &text) {
     if (text.find_first_of("+/") != std::string::npos)
       fail("web-safe base64 has - and _ in place of + and /");
+    if (text.ends_with('=') && (text.size() % 4 != 0 || text.ends_with("===")))
+      fail("the base64 text has the wrong padding");
     text = decodeBase64(text);
   });
 }

@@ -66,6 +66,8 @@ def examples():
     batch = text([full, example(id=[3], pair=None, other=[1]), full + example(id=[4], tags=[b""])])
     yield case(parse, x=batch)
     yield case(parse, x=text(full))
+    # Of two joined messages, the later one's feature has no kind.
+    yield case(parse, x=text([full + example(pair=None), full + example(id=None, steps=None)]))
     for bad in [
         example(),
         example(id=[1.0]),

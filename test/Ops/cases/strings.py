@@ -64,6 +64,11 @@ def more_strings():
             unit=unit,
         )
         yield failing("Substr", input=WORDS, pos=i32(1), len=i32(1), unit=unit)
+    stray = text([b"\x80a", b"\x80\x80ab", b"a\x80b", b"\x80"])
+    yield case("StringLength", input=stray, unit="UTF8_CHAR")
+    for position, length in [(0, 1), (1, 1), (-1, 1), (0, 9), (0, -1)]:
+        yield case("Substr", input=stray, pos=i32(position), len=i32(length), unit="UTF8_CHAR")
+    yield failing("Substr", input=stray, pos=i32(-1), len=i32(-1), unit="UTF8_CHAR")
     for delimiter, skip in itertools.product(["", ", "], [False, True]):
         yield case("StringSplit", input=WORDS, delimiter=delimiter, skip_empty=skip)
     yield case("RegexReplace", input=WORDS, pattern=text(rb"\pL+"), rewrite=text(rb"\0!"))
@@ -99,10 +104,24 @@ def more_strings():
             pad_width=width,
             preserve_short_sequences=preserve,
         )
+    # Empty rows are padded, unless all are empty, as they are when [""] is split into words.
+    for data, splits in [([], [0, 0]), ([b"a"], [0, 0, 1]), ([b""], [0, 1])]:
+        yield case(
+            "StringNGrams",
+            data=text(data),
+            data_splits=i64(splits),
+            separator=" ",
+            ngram_widths=[2],
+            left_pad="<",
+            right_pad=">",
+            pad_width=-1,
+            preserve_short_sequences=False,
+        )
     for pad in [False, True]:
         yield case("EncodeBase64", input=text([b"", b"a", b"\xfb\xff", b"abc"]), pad=pad)
     yield case("DecodeBase64", input=text([b"", b"YQ", b"-_8=", b"YWJj"]))
-    yield failing("DecodeBase64", input=text([b"Y"]))
+    for bad in [b"Y", b"YQ=", b"YWJj===="]:
+        yield failing("DecodeBase64", input=text([bad]))
 
 
 def printing():
@@ -124,6 +143,8 @@ def unicode():
     ]:
         yield case("UnicodeDecodeWithOffsets", input=damaged, input_encoding="UTF-8", **options)
     yield failing("UnicodeDecode", input=damaged, input_encoding="UTF-8", errors="strict")
+    strictest = {"errors": "strict", "replace_control_characters": True}
+    yield case("UnicodeDecode", input=WORDS, input_encoding="UTF-8", **strictest)
     yield case("UnicodeDecode", input=text([b"\x00a\xd8\x3d\xde\x00"]), input_encoding="UTF-16-BE")
     points = {
         "input_values": i32([97, 0x20AC, 0x1F600, -1, 0xD800, 0x110000, 0xFFFF]),
@@ -174,7 +195,10 @@ def decoding():
         field_delim=";",
         use_quote_delim=False,
     )
-    for bad in [b"1,2,3", b"x,2,a,b", b'1,2,"a,b', b'1,2,a"b,c', b""]:
+    # A line break is no field, and what follows the last chosen field is not read.
+    yield case("DecodeCSV", records=text([b"\r,a,\n"]), record_defaults=defaults[2:])
+    yield case("DecodeCSV", records=text([b'x,a,"b']), record_defaults=[[""]], select_cols=[1])
+    for bad in [b"1,2,a,\n", b"1,2,3", b"x,2,a,b", b'1,2,"a,b', b'1,2,a"b,c', b""]:
         yield failing("DecodeCSV", records=text([bad]), record_defaults=defaults)
     yield failing("DecodeCSV", records=text([b","]), record_defaults=[[0], i32([])])
     raw = text([RANDOM.bytes(8), RANDOM.bytes(8)])

@@ -178,7 +178,7 @@ def by_verdicts():
         yield case(split_by_labels, x=texts, labels=labels, force=force)
 
 
-def segments():
+def token_rows():
     def trim(op, budget, values, lengths):
         splits = [tf.cumsum(tf.pad(row, [[1, 0]])) for row in tf.unstack(lengths, len(values))]
         return op(budget, values, splits)
@@ -354,4 +354,4 @@ def fast_sentencepiece():
     yield case(round_trip_fast, x=texts, model=loose, add_bos=True, reverse=True)
 
 
-FAMILIES = [normalizers, splitters, segments, wordpiece, sentencepiece, fast_sentencepiece]
+FAMILIES = [normalizers, splitters, token_rows, wordpiece, sentencepiece, fast_sentencepiece]
