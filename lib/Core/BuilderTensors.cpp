@@ -1,6 +1,7 @@
 // The builder's tensor ops. Each works out its result's shape, and requires
 // whatever the `core` op assumes.
 
+#include "BuilderParts.h"
 #include "dv/Core/Builder.h"
 #include "dv/Core/Data.h"
 #include "dv/Dialect/Plan.h"
@@ -208,6 +209,8 @@ Expr CoreBuilder::slice(Expr x, const Box &box) {
   if (isSameShape(box.extents, whole.extents) &&
       isSameShape(box.steps, whole.steps))
     return x;
+  if (std::optional<Expr> part = findPart(x, box))
+    return *part;
   return emit<core::SliceOp>(x.getElementType(), box.extents, x, box.starts,
                              box.steps);
 }
@@ -247,6 +250,8 @@ Expr CoreBuilder::concat(ArrayRef<Expr> parts, int64_t axis) {
   }
   if (parts.size() == 1)
     return parts[0];
+  if (std::optional<Expr> whole = findWhole(parts, axis))
+    return *whole;
   return emit<core::ConcatOp>(parts[0].getElementType(), shape, parts, axis);
 }
 

@@ -118,6 +118,7 @@ static std::string findFault(ModuleOp module, const std::string &path,
     GraphPorts nodes(first);
     options = {.outputs = nodes.outputs, .inputs = nodes.inputs};
   }
+  options.keepsPipelines = true;
   OwningOpRef<ModuleOp> copy =
       importSavedModel(*module.getContext(), path, options);
   if (!copy)

@@ -26,6 +26,9 @@ struct ImportOptions {
   /// A signature to read as if it promised no shapes. TensorFlow does not check
   /// them, and feeds the graph whatever it is given.
   std::string unrankedEntry;
+  /// Whether BatchFunction and tf.data pipelines stay nodes, for TensorFlow to
+  /// batch requests and overlap stages. Otherwise they become calls and loops.
+  bool keepsPipelines = false;
 };
 
 /// Each entry becomes one function with its calls inlined. Large weights stay

@@ -12,6 +12,8 @@
 namespace dv::importer {
 
 using Values = llvm::SmallVector<mlir::Value>;
+struct Site;
+
 /// What all the bodies of one model share.
 struct Model {
   /// Inlining can multiply a small file without bound.
@@ -33,10 +35,13 @@ struct Model {
   llvm::DenseSet<mlir::Value> references;
   /// The functions that ops take as attributes, which cannot be inlined.
   llvm::StringMap<mlir::FlatSymbolRefAttr> outlined;
+  /// The nodes that could be stages of a loop, by the dataset that each gives.
+  llvm::MapVector<mlir::Value, std::shared_ptr<const Site>> datasets;
   /// Nodes so far, counting each inlined copy.
   int64_t nodeCount = 0;
   llvm::StringMap<int64_t> inlinedCounts;
   bool keepsJitCompile = true;
+  bool keepsPipelines = false;
   int64_t jitCallCount = 0;
 };
 
@@ -123,11 +128,23 @@ mlir::FailureOr<Values> importOp(Model &model, mlir::OpBuilder &builder,
 mlir::FlatSymbolRefAttr importOutlined(Model &model, const Site &site,
                                        llvm::StringRef name);
 
+/// Emits the nodes of a function, which `site` calls.
+mlir::FailureOr<Values> inlineCall(Model &model, mlir::OpBuilder &builder,
+                                   const Site &site, llvm::StringRef name,
+                                   mlir::ValueRange arguments);
+
+/// Remembers an imported node if it is a stage of a tf.data pipeline.
+void noteDataset(Model &model, const Site &site, mlir::ValueRange results);
+/// Erases the stages that have become loops, and their functions.
+void eraseUnusedDatasets(Model &model);
+
 // The kinds of node that do not become a `graph.op`. Each gives nothing if the
 // node is not of its kind.
 using Handled = std::optional<mlir::FailureOr<Values>>;
 Handled importControlFlow(Model &model, mlir::OpBuilder &builder,
                           const Site &site);
+Handled importDatasetConsumer(Model &model, mlir::OpBuilder &builder,
+                              const Site &site);
 Handled importStateOp(Model &model, mlir::OpBuilder &builder, const Site &site);
 Handled importOptimizer(Model &model, mlir::OpBuilder &builder,
                         const Site &site);

@@ -297,6 +297,12 @@ FlatSymbolRefAttr importer::importOutlined(Model &model, const Site &site,
   return symbol;
 }
 
+FailureOr<Values> importer::inlineCall(Model &model, OpBuilder &builder,
+                                       const Site &site, StringRef name,
+                                       ValueRange arguments) {
+  return ControlFlowImporter(model, builder, site).call(name, arguments);
+}
+
 Handled importer::importControlFlow(Model &model, OpBuilder &builder,
                                     const Site &site) {
   ControlFlowImporter importer(model, builder, site);
@@ -304,6 +310,9 @@ Handled importer::importControlFlow(Model &model, OpBuilder &builder,
   if (model.functions.contains(kind))
     return importer.call(kind, site.operands);
   if (kind == "PartitionedCall" || kind == "StatefulPartitionedCall")
+    return importer.importCall(site.operands);
+  // It joins requests that come together, and gives each its own rows back.
+  if (kind == "BatchFunction" && !model.keepsPipelines)
     return importer.importCall(site.operands);
   if (site.operands.empty())
     return std::nullopt;

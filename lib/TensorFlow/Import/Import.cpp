@@ -101,6 +101,7 @@ OwningOpRef<ModuleOp> dv::importSavedModel(MLIRContext &context,
   OwningOpRef<ModuleOp> module = ModuleOp::create(nowhere);
   ModuleImporter importer(*file, *module);
   importer.getModel().keepsJitCompile = options.keepsJitCompile;
+  importer.getModel().keepsPipelines = options.keepsPipelines;
   for (auto &[key, signature] : *file->meta.mutable_signature_def())
     if (!key.empty() && key == options.unrankedEntry)
       forgetShapes(signature);
@@ -111,6 +112,7 @@ OwningOpRef<ModuleOp> dv::importSavedModel(MLIRContext &context,
       return nullptr;
   if (failed(importer.importInitializers()))
     return nullptr;
+  eraseUnusedDatasets(importer.getModel());
   recordOrigin(*file, *module);
   if (!hasSignatures)
     (*module)->setAttr(kUnsignedAttr, UnitAttr::get(&context));

@@ -104,6 +104,7 @@ static FailureOr<Values> importGeneric(Model &model, OpBuilder &builder,
                             isOwn ? nullptr : builder.getStrArrayAttr(names));
   if (!newer.empty())
     op->setAttr(kNewerOptionsAttr, newer.getDictionary(builder.getContext()));
+  noteDataset(model, site, op.getResults());
   return Values(op.getResults());
 }
 
@@ -172,7 +173,8 @@ static FailureOr<Values> emitNode(Model &model, OpBuilder &builder,
         site.loc,
         "the entry needs this placeholder, but its signature does not "
         "list it; add it to the signature's inputs");
-  for (auto handler : {importControlFlow, importOptimizer})
+  for (auto handler :
+       {importControlFlow, importDatasetConsumer, importOptimizer})
     if (Handled handled = handler(model, builder, site))
       return *handled;
   auto isRef = [](const ArgumentSpec &argument) { return argument.isRef; };

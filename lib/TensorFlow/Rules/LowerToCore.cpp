@@ -8,6 +8,8 @@
 #include "dv/TensorFlow/Rules/Lowering.h"
 #include "dv/TensorFlow/Rules/Passes.h"
 
+#include "mlir/IR/TypeUtilities.h"
+
 namespace dv {
 #define GEN_PASS_DEF_LOWERTOCOREPASS
 #include "dv/TensorFlow/Rules/Passes.h.inc"
@@ -57,14 +59,30 @@ static bool isLowered(func::FuncOp function) {
   return hasCore && !hasGraph;
 }
 
+/// Whether `op` uses a variable in a function that one of the refused nodes
+/// takes. It is then that node that needs mending.
+static bool isAccessInCallee(Operation *op,
+                             const DenseSet<StringAttr> &callees) {
+  return callees.contains(op->getParentOfType<func::FuncOp>().getNameAttr()) &&
+         op->getNumOperands() > 0 &&
+         isa<ResourceType>(getElementTypeOrSelf(op->getOperand(0)));
+}
+
 /// Reports every op that has no rule in one error.
 static LogicalResult checkSupported(MLIRContext *context,
                                     ArrayRef<func::FuncOp> functions) {
+  DenseSet<StringAttr> callees;
+  for (func::FuncOp function : functions)
+    function.walk([&](graph::NodeOp node) {
+      if (!Lowering::isSupported(node))
+        node.getOptions().walk(
+            [&](FlatSymbolRefAttr name) { callees.insert(name.getAttr()); });
+    });
   std::map<StringRef, SetVector<Location>> unsupported;
   for (func::FuncOp function : functions)
     function.getBody().walk([&](Operation *op) {
       auto node = dyn_cast<graph::NodeOp>(op);
-      if (!Lowering::isSupported(op))
+      if (!Lowering::isSupported(op) && !isAccessInCallee(op, callees))
         unsupported[node ? node.getKind() : op->getName().getStringRef()]
             .insert(op->getLoc());
     });
@@ -82,6 +100,12 @@ static LogicalResult checkSupported(MLIRContext *context,
     if (places.size() > kMaxNamed)
       error << ", and " << places.size() - kMaxNamed << " more";
   }
+  if (llvm::any_of(llvm::make_first_range(unsupported),
+                   [](StringRef kind) { return kind.contains("Dataset"); }))
+    error << "\nA tf.data pipeline compiles if it has only from_tensors, "
+             "from_tensor_slices, range, map, filter, scan, batch, zip, skip, "
+             "take, take_while and prefetch, and ends in reduce, "
+             "get_single_element or a for loop.";
   return error << "\nChoose entries that do not reach them with --entry, or "
                   "use 'dv convert' "
                   "and serve the result with TensorFlow.";

@@ -2,10 +2,12 @@
 
 import itertools
 
+import tensorflow as tf
 from harness import (
     RANDOM,
     Constant,
     case,
+    composite,
     f32,
     failing,
     i32,
@@ -15,6 +17,7 @@ from harness import (
     sample,
     text,
 )
+from tensorflow.compiler.tf2xla.ops import gen_xla_ops
 
 
 def shapes():
@@ -208,4 +211,45 @@ def diagonals():
     )
 
 
-FAMILIES = [shapes, strided_slices, slicing, indexing, blocks, diagonals]
+def xla_slices():
+    @composite("XlaDynamicSlice")
+    def dynamic_slice(x, starts, sizes):
+        return gen_xla_ops.xla_dynamic_slice(x, starts, sizes)
+
+    @composite("XlaDynamicUpdateSlice")
+    def dynamic_update_slice(x, update, starts):
+        return gen_xla_ops.xla_dynamic_update_slice(x, update, starts)
+
+    def update_layers(cache, new, starts):
+        def update(layer):
+            pair = [dynamic_update_slice(layer[:, j], new + j, starts) for j in range(2)]
+            return tf.stack(pair, 1)
+
+        return tf.stack([update(cache[:, 0]), cache[:, 1], update(cache[:, 2])], 1)
+
+    def append_and_cut(cache, new, starts):
+        joined = tf.stack([tf.concat([cache[:, j], new + j], 1) for j in range(2)], 1)
+        return dynamic_update_slice(joined[:, :, :-1], joined[:, :, -1:], starts), joined[:, :, :1]
+
+    new = normal(2, 1, 3).view(Constant)
+    yield case(
+        update_layers, cache=normal(2, 3, 2, 5, 3), new=normal(2, 1, 3), starts=i32([0, 2, 0])
+    )
+    yield case(append_and_cut, cache=normal(2, 2, 5, 3), new=new, starts=i32([0, 0, 2, 0]))
+    for starts in [[0, 1, 2], [9, -2, 4]]:
+        yield case(dynamic_slice, x=normal(3, 4, 5), starts=i32(starts), sizes=[1, 2, 3])
+        yield case(
+            dynamic_update_slice, x=normal(3, 4, 5), update=normal(3, 1, 2), starts=i32(starts)
+        )
+    yield case(dynamic_slice, x=sample("int32", 3, 4), starts=[-1, 7], sizes=[1, 2])
+    yield case(
+        dynamic_update_slice,
+        x=sample("bool", 3, 4),
+        update=sample("bool", 2, 2),
+        starts=i64([2**40, 1]),
+    )
+    yield failing(dynamic_slice, x=normal(3, 4), starts=i32([0, 0]), sizes=[1, 5])
+    yield failing(dynamic_update_slice, x=normal(3, 4), update=normal(3, 5), starts=i32([0, 0]))
+
+
+FAMILIES = [shapes, strided_slices, slicing, indexing, blocks, diagonals, xla_slices]
