@@ -36,6 +36,10 @@ target_link_libraries(DVServer PUBLIC DVRuntime protobuf::libprotobuf
 target_compile_definitions(DVServer PRIVATE DV_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(Server/Transport/Http.cpp PROPERTIES
                             COMPILE_DEFINITIONS BOOST_ASIO_NO_DEPRECATED)
+# RapidJSON 1.1 adds to a null pointer, and only compares the sum, when a stack first grows.
+if(CMAKE_CXX_FLAGS MATCHES "sanitize=[a-z,]*undefined")
+  target_compile_options(DVServer PUBLIC -fno-sanitize=pointer-overflow)
+endif()
 # These share no headers, so one unit would save nothing.
 set_source_files_properties(Server/Transport/Grpc.cpp Server/Transport/Http.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
