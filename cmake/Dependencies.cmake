@@ -20,6 +20,7 @@ find_path(DV_SENTENCEPIECE_HEADERS sentencepiece_processor.h REQUIRED)
 find_program(DV_FLATC flatc REQUIRED)
 find_package(Eigen3 3.4 REQUIRED CONFIG)
 find_package(ICU REQUIRED COMPONENTS uc)
+find_package(GIF 5.1 REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
 

@@ -3,7 +3,7 @@
 dv_add_library(Runtime)
 # Most of these are behind TensorFlow's own kernels, so the answers agree.
 target_link_libraries(DVRuntime PRIVATE ${DV_RE2} ${DV_FARMHASH} ${DV_LEVELDB} Eigen3::Eigen
-                      ICU::uc JPEG::JPEG PNG::PNG ZLIB::ZLIB Threads::Threads
+                      ICU::uc GIF::GIF JPEG::JPEG PNG::PNG ZLIB::ZLIB Threads::Threads
                       ${CMAKE_DL_LIBS})
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/Runtime)
 target_include_directories(DVRuntime SYSTEM PRIVATE ${DV_HIGHWAYHASH} ${DV_FLATBUFFERS}
@@ -67,6 +67,7 @@ target_link_libraries(DVFormat PUBLIC DVUsesLLVM protobuf::libprotobuf DVRuntime
 
 dv_add_library(TensorFlow/Rules)
 dv_use_mlir(DVRules DVCore)
+target_include_directories(DVRules SYSTEM PRIVATE ${DV_PROTOZERO})
 
 foreach(folder Import Export)
   dv_add_library(TensorFlow/${folder})

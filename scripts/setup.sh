@@ -8,7 +8,7 @@ build_packages=(cmake ninja-build ccache clang-22 lld-22 llvm-22-dev llvm-22-too
   libmlir-22-dev mlir-22-tools liblld-22-dev libprotobuf-dev protobuf-compiler libleveldb-dev
   libre2-dev libicu-dev libfarmhash-dev libhighwayhash-dev libeigen3-dev libjpeg-dev libpng-dev
   libflatbuffers-dev flatbuffers-compiler libprotozero-dev libzstd-dev zlib1g-dev libgtest-dev
-  libgmock-dev libclang-rt-22-dev libsentencepiece-dev patchelf)
+  libgmock-dev libgif-dev libclang-rt-22-dev libsentencepiece-dev patchelf)
 server_packages=(libgrpc++-dev libboost-dev rapidjson-dev prometheus-cpp-dev libssl-dev pkg-config)
 
 say() { printf 'dv setup: %s\n' "$*" >&2; }

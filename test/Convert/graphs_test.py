@@ -164,6 +164,31 @@ def test_retired_ops_are_rewritten(kind, tmp_path):
     assert "retired" not in dv("check", clean).stdout
 
 
+def test_buckets_of_boosted_trees(tmp_path):
+    """TensorFlow has no kernel left. It took the first boundary not below a value, or the last."""
+    with tf.Graph().as_default() as graph:
+        x = v1.placeholder(tf.float32, [None], "x")
+        boundaries = [tf.constant([-1.0, 0.0, 2.0]), tf.zeros([0])]
+        tf.stack(
+            raw.BoostedTreesBucketize(float_values=[x, x], bucket_boundaries=boundaries), name="y"
+        )
+    model = write_graph(graph.as_graph_def(), tmp_path / "graph.pb")
+    assert "no longer runs it" in dv("check", model, "--outputs=y", status=(1,)).stdout
+    expected = outputs({"y": [[0, 0, 1, 2, 2], [0] * 5]})
+    check_everywhere(model, ask({"x": [-3.0, -1.0, -0.5, 2.0, 9.0]}), expected, "--outputs=y")
+
+
+@pytest.mark.parametrize("source", ["constant", "request", "random"])
+def test_stateless_numbers_vary_only_with_their_seed(source, tmp_path):
+    with tf.Graph().as_default() as graph:
+        x = v1.placeholder(tf.int32, [2], "x")
+        seeds = {"constant": [1, 2], "request": x, "random": tf.random.uniform([2], 0, 9, tf.int32)}
+        tf.identity(tf.random.stateless_gamma(x, seeds[source], 2.0), "y")
+    model = write_graph(graph.as_graph_def(), tmp_path / "graph.pb")
+    said = dv("check", model, "--outputs=y", status=(0, 1)).stdout
+    assert ("runs StatelessRandomGamma" in said) == (source == "random")
+
+
 def test_an_op_with_no_successor_keeps_an_old_version(tmp_path):
     graph = make_old(lambda x: raw.MatrixExponential(input=x), 26)
     expected = outputs(run_graph(graph, ["y"], {"x:0": X}))

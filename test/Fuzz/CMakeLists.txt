@@ -8,7 +8,7 @@ function(dv_add_fuzzer name)
   target_link_libraries(${target} PRIVATE DVRuntime)
 endfunction()
 
-foreach(name Checkpoint Dvm Example Npy Request Tokenizer)
+foreach(name Checkpoint Dvm Example Image Npy Request Serialized Tokenizer)
   dv_add_fuzzer(${name})
 endforeach()
 target_link_libraries(dv-fuzz-checkpoint PRIVATE DVFormat ${DV_LEVELDB})

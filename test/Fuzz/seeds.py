@@ -88,6 +88,33 @@ def example(scratch):
     yield both.SerializeToString()
 
 
+def image(scratch):
+    import tensorflow as tf
+    from cases.codecs import make_gifs, pixels
+    from image_files import bmp, cmyk_jpeg
+
+    files = [*make_gifs(), bmp(pixels(3, 5, 3)), bmp(pixels(2, 2, 1)), cmyk_jpeg(pixels(2, 2, 4))]
+    files.append(tf.io.encode_png(pixels(5, 4, 3)).numpy())
+    for progressive in (False, True):
+        files.append(tf.io.encode_jpeg(pixels(18, 18, 3), progressive=progressive).numpy())
+    # The last byte has the options: none, recovery, and a crop with recovery.
+    for file in files:
+        yield from (file + bytes([options]) for options in (0, 16, 17))
+
+
+def serialized(scratch):
+    import harness
+    import tensorflow as tf
+
+    for dtype in ("bool", "string", "int8", "int64", "float16", "float32", "complex128"):
+        values = harness.sample(dtype, 2, 3)
+        yield tf.io.serialize_tensor(values).numpy()
+        yield tf.make_tensor_proto(values.flat[0], dtype, [4]).SerializeToString()
+    sparse = tf.sparse.from_dense([["a", ""], ["", "bc"]])
+    yield b"<|>".join(tf.io.serialize_many_sparse(sparse).numpy().flat)
+    yield gzip.compress(b"abc" * 99, mtime=0)
+
+
 def npy(scratch):
     for dtype in ("?", "<f4", ">f8", "<c8", "i1", ">u2", "S3", ">U2"):
         for order in "CF":
@@ -139,7 +166,8 @@ def tokenizer(scratch):
 
 
 TARGETS = {
-    make.__name__: make for make in (model, checkpoint, dvm, example, npy, request, tokenizer)
+    make.__name__: make
+    for make in (model, checkpoint, dvm, example, image, npy, request, serialized, tokenizer)
 }
 if HAS_SERVER:
     TARGETS["server"] = server

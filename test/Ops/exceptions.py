@@ -17,14 +17,19 @@ NOT_EMPTY = {
     *names("FindSourceOffsets WhitespaceTokenizeWithOffsets"),
     # TensorFlow returns memory that it never wrote.
     *names("""DepthwiseConv2dNativeBackpropFilter SparseSegmentSumGrad SparseSegmentMeanGrad
-        SparseSegmentSqrtNGrad"""),
+        SparseSegmentSqrtNGrad QuantizedMatMul MatrixSolveLs"""),
+    # TensorFlow aborts.
+    "EncodePng",
     # TensorFlow replaces even the statistics that it only passes on with NaN.
     *names("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3"),
 }
 
 ONLY_FINITE = {
     # TensorFlow leaves a float that does not fit an integer undefined.
-    "Cast",
+    *names("""Cast QuantizeV2 UniformQuantize UniformQuantizedDotHybrid
+        UniformQuantizedConvolutionHybrid"""),
+    # TensorFlow takes a matrix with a NaN to have rank 0.
+    "MatrixSolveLs",
     # TensorFlow returns memory that it never wrote.
     "Cholesky",
     # Whether TensorFlow's comparisons pick a NaN depends on where it stands.
@@ -32,7 +37,7 @@ ONLY_FINITE = {
         Dilation2D NthElement SparseReduceMax SparseReduceMaxSparse LogMatrixDeterminant RGBToHSV
         HSVToRGB AdjustHue AdjustSaturation NonMaxSuppression NonMaxSuppressionV2
         NonMaxSuppressionV3 NonMaxSuppressionV4 NonMaxSuppressionV5 SegmentMax SegmentMin
-        UnsortedSegmentMax UnsortedSegmentMin CumulativeLogsumexp"""),
+        UnsortedSegmentMax UnsortedSegmentMin SegmentMaxV2 SegmentMinV2 CumulativeLogsumexp"""),
     # Which results become NaN depends on the terms of weight zero that a method happens to add.
     *names("""ResizeBicubic ScaleAndTranslate ScaleAndTranslateGrad Conv3DBackpropFilterV2 LRN
         LRNGrad AudioSpectrogram"""),

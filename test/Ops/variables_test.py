@@ -52,13 +52,14 @@ def make_optimizer(op, flag, distinct):
     return slots, step
 
 
-def make_scatter(name):
+def make_scatter(name, policy=""):
     variable = tf.Variable(normal(3, 2))
 
     def step(x, rows):
-        indices = tf.stack([rows, rows // 2], 1)
+        # Only the policy lets the last row's index lie outside.
+        indices = tf.stack([rows, rows if policy else rows // 2], 1)
         getattr(tf.raw_ops, f"ResourceScatterNd{name}")(
-            ref=variable.handle, indices=indices, updates=x[:, 0]
+            ref=variable.handle, indices=indices, updates=x[:, 0], bad_indices_policy=policy
         )
         return {"y": variable.read_value()}
 
@@ -79,6 +80,7 @@ def saved(tmp_path_factory):
     harness.seed("variables")
     made = {"generator": make_generator()}
     made |= {name: make_scatter(name) for name in ["Update", "Add", "Sub", "Min", "Max"]}
+    made |= {f"{name}_ignoring": make_scatter(name, "IGNORE") for name in ["Update", "Add"]}
     for op in OPTIMIZERS:
         for flag in (
             [False, True] if "Sparse" in op or "Mom" in op or "Ftrl" in op else ["Adam" in op]

@@ -2,6 +2,7 @@
 
 #include "BuiltinTable.h"
 #include "Host/Fourier.h"
+#include "Numeric.h"
 
 #include <algorithm>
 #include <bit>
@@ -56,6 +57,42 @@ static void decodeWav(Call &call) {
           32768.0;
   call.addReals(values, shape);
   call.addIntegers(Shape{readAt<uint32_t>(format, 4)}, Shape());
+}
+
+template <typename T>
+static void appendField(std::string &file, int64_t value) {
+  auto field = static_cast<T>(value);
+  file.append(reinterpret_cast<const char *>(&field), sizeof field);
+}
+
+static void encodeWav(Call &call) {
+  constexpr int64_t kHeaderSize = 44;
+  const Tensor &audio = call.input(0, 2);
+  int64_t channels = audio.dim(1), rate = call.integer(1),
+          bytes = 2 * audio.size();
+  if (channels < 1 || channels > UINT16_MAX || rate < 1 ||
+      kHeaderSize + bytes > UINT32_MAX)
+    fail("a WAV file cannot hold audio of shape ", toString(audio.getShape()),
+         " at the rate ", rate);
+  std::string file = "RIFF";
+  appendField<uint32_t>(file, kHeaderSize + bytes - 8);
+  file += "WAVEfmt ";
+  // The chunk's size, and the code for PCM.
+  appendField<uint32_t>(file, 16);
+  appendField<uint16_t>(file, 1);
+  appendField<uint16_t>(file, channels);
+  appendField<uint32_t>(file, rate);
+  // The bytes in a second and in a frame, and the bits in a sample.
+  appendField<uint32_t>(file, rate * 2 * channels);
+  appendField<uint16_t>(file, 2 * channels);
+  appendField<uint16_t>(file, 16);
+  file += "data";
+  appendField<uint32_t>(file, bytes);
+  for (double sample : widen<double>(audio)) {
+    double level = std::clamp(std::round(sample * 32768), -32768.0, 32767.0);
+    appendField<int16_t>(file, std::isnan(level) ? 0 : std::lround(level));
+  }
+  call.addStrings({std::move(file)}, Shape());
 }
 
 static void makeSpectrogram(Call &call) {
@@ -135,5 +172,6 @@ static void makeCepstrum(Call &call) {
 void dv::rt::addAudioBuiltins(BuiltinTable &table) {
   table["AudioSpectrogram"] = makeSpectrogram;
   table["DecodeWav"] = decodeWav;
+  table["EncodeWav"] = encodeWav;
   table["Mfcc"] = makeCepstrum;
 }

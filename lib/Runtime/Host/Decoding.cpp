@@ -1,10 +1,13 @@
-// Numbers out of strings: plain text, CSV and raw bytes.
+// Numbers out of strings: plain text, CSV, and raw or compressed bytes.
 
 #include "BuiltinTable.h"
 #include "Strided.h"
 #include "Text.h"
+#include "dv/Runtime/Budget.h"
 
 #include <algorithm>
+#include <array>
+#include <zlib.h>
 
 using namespace dv::rt;
 
@@ -128,9 +131,54 @@ static void bitcast(Call &call) {
   std::copy_n(input.getBytes(), input.getByteSize(), result.getBytes());
 }
 
+/// As in TensorFlow, a stream that is cut short gives what it has, and gzip
+/// files may be joined.
+static std::string decompress(const std::string &bytes, bool isGzip,
+                              Budget::Charge &charge) {
+  constexpr int kGzipHeader = 16;
+  z_stream stream{};
+  if (bytes.size() > UINT32_MAX ||
+      inflateInit2(&stream, MAX_WBITS + (isGzip ? kGzipHeader : 0)) != Z_OK)
+    fail("cannot decompress ", bytes.size(), " bytes");
+  std::unique_ptr<z_stream, int (*)(z_streamp)> guard(&stream, inflateEnd);
+  stream.next_in = reinterpret_cast<Bytef *>(const_cast<char *>(bytes.data()));
+  stream.avail_in = bytes.size();
+  std::string text;
+  std::array<char, 1 << 14> chunk;
+  while (true) {
+    stream.next_out = reinterpret_cast<Bytef *>(chunk.data());
+    stream.avail_out = chunk.size();
+    int status = inflate(&stream, Z_NO_FLUSH);
+    if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR)
+      fail("the compressed bytes are damaged");
+    size_t count = chunk.size() - stream.avail_out;
+    charge.resize(charge.getBytes() + count);
+    text.append(chunk.data(), count);
+    if (status == Z_STREAM_END && isGzip)
+      inflateReset(&stream);
+    else if (status != Z_OK)
+      return text;
+  }
+}
+
+static void decodeCompressed(Call &call) {
+  auto kind = call.get<std::string>("compression_type", "");
+  if (!kind.empty() && kind != "GZIP" && kind != "ZLIB")
+    fail("the compression must be GZIP, ZLIB or none");
+  // A few bytes can stand for gigabytes.
+  Budget::Charge charge(0);
+  std::vector<std::string> texts;
+  for (const std::string &bytes : call.input(0).strings())
+    texts.push_back(kind.empty() ? bytes
+                                 : decompress(bytes, kind == "GZIP", charge));
+  charge.resize(0);
+  call.addStrings(std::move(texts), call.input(0).getShape());
+}
+
 void dv::rt::addDecodingBuiltins(BuiltinTable &table) {
   table["Bitcast"] = bitcast;
   table["DecodeCSV"] = decodeCsv;
+  table["DecodeCompressed"] = decodeCompressed;
   table["DecodePaddedRaw"] = [](Call &call) {
     if (call.integer(1) < 1)
       fail("the fixed length must be positive");

@@ -55,6 +55,26 @@ static NamedAttrList takeNewerOptions(const Schema &schema,
   return newer;
 }
 
+/// The shapes of a few ops' results depend on the strings that they decode.
+/// What the author said with set_shape is then all that is known.
+static void takeStatedShapes(const format::Node &node,
+                             MutableArrayRef<Type> types) {
+  StringRef kind = node.op();
+  if (!llvm::is_contained<StringRef>({"DecodeImage", "DeserializeManySparse",
+                                      "DeserializeSparse", "ParseTensor"},
+                                     kind))
+    return;
+  for (auto [type, shape] :
+       llvm::zip(types, getAttr(node, "_output_shapes").list().shape())) {
+    // An image is taken to have rank 3 anyway, and only when compiling.
+    if (shape.unknown_rank() ||
+        (kind == "DecodeImage" && shape.dim_size() != 4))
+      continue;
+    type = importType(type.getContext(), format::DT_FLOAT, shape)
+               .clone(cast<TensorType>(type).getElementType());
+  }
+}
+
 static FailureOr<Values> importGeneric(Model &model, OpBuilder &builder,
                                        const Site &site) {
   StringRef kind = site.node.op();
@@ -75,6 +95,7 @@ static FailureOr<Values> importGeneric(Model &model, OpBuilder &builder,
     types.push_back(UnrankedTensorType::get(output.elementType));
     names.push_back(output.name);
   }
+  takeStatedShapes(site.node, types);
 
   bool makesResource = llvm::any_of(*outputs, [](const OutputSpec &output) {
     return isa<ResourceType>(output.elementType);

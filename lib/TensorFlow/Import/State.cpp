@@ -130,10 +130,14 @@ static Handled importWrite(OpBuilder &builder, const Site &site,
     access.scatter(*scatter, operands[2], operands[1]);
   } else if (kind.consume_front("ScatterNd") &&
              symbolizeScatterKind(kind.lower()) && operands.size() == 3) {
-    Term old{&builder, access.read()};
-    access.assign(old.apply(("TensorScatter" + kind).str(),
-                            {{&builder, operands[1]}, {&builder, operands[2]}})
-                      .value);
+    NamedAttrList options;
+    if (getAttr(site.node, "bad_indices_policy").s() == "IGNORE")
+      options.append("bad_indices_policy", builder.getStringAttr("IGNORE"));
+    Value old = access.read();
+    access.assign(
+        graph::createNode(builder, site.loc, ("TensorScatter" + kind).str(),
+                          UnrankedTensorType::get(getElementTypeOrSelf(old)),
+                          {old, operands[1], operands[2]}, options));
   } else if (kind == "StridedSliceAssign" && operands.size() == 5) {
     NamedAttrList masks;
     for (const auto &[name, attr] : site.node.attr())

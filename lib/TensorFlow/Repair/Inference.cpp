@@ -16,6 +16,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace dv;
@@ -100,9 +101,15 @@ static std::optional<Equality> findEquality(OpResult result,
   Value lowered = lowering.lookup(result);
   if (!lowered || !isMemoryEffectFree(op) || !lowering.isUnchecked(op))
     return std::nullopt;
+  // A quantised tensor is lowered to the integers that hold it, and the graph
+  // must keep the two apart.
+  Type element = getElementTypeOrSelf(result);
   for (OpOperand &operand : op->getOpOperands())
-    if (lowering.lookup(operand.get()) == lowered)
+    if (lowering.lookup(operand.get()) == lowered &&
+        getElementTypeOrSelf(operand.get()) == element)
       return Equality{result, &operand};
+  if (isa<ForeignType>(element))
+    return std::nullopt;
   if (rt::Tensor constant = lowering.getConstant(result))
     return Equality{result, nullptr, constant};
   return std::nullopt;

@@ -94,6 +94,28 @@ static void differentiateConv3D(Rewrite &r) {
   r.become((r.node.getKind() + "V2").str(), operands);
 }
 
+/// A value's bucket is the first whose boundary is not below it, or the last.
+static void bucketizeByBoundaries(Rewrite &r) {
+  const NodeBuilder &math = r.math;
+  Type i32 = r.builder.getI32Type();
+  unsigned count = r.node.getNumResults();
+  for (unsigned i = 0; i < count; ++i) {
+    Value row = math.vector(i32, {1, -1}), boundaries = r[count + i];
+    Value found = math.apply("LowerBound",
+                             {math.apply("Reshape", {boundaries, row}),
+                              math.apply("Reshape", {r[i], row})},
+                             i32);
+    Value last =
+        math.apply("Sub", {math.apply("Size", boundaries, i32), math.int32(1)});
+    Value buckets = math.apply(
+        "Minimum", {found, math.apply("Maximum", {last, math.int32(0)})});
+    buckets = math.apply("Reshape", {buckets, math.vector(i32, -1)});
+    Value old = r.node.getResult(i);
+    old.replaceAllUsesWith(graph::castTo(r.builder, buckets, old.getType()));
+  }
+  r.node.erase();
+}
+
 /// The kind that only renamed an op; empty if there is none.
 static StringRef findNewName(StringRef kind) {
   if (kind == "RandomPoisson")
@@ -116,6 +138,9 @@ bool dv::rewriteRetiredOp(NodeOp node) {
     adjustContrast(r);
   else if (kind == "BatchNormWithGlobalNormalization")
     normalizeGlobally(r);
+  else if (kind == "BoostedTreesBucketize" &&
+           node.getNumOperands() == 2 * node.getNumResults())
+    bucketizeByBoundaries(r);
   else if (kind == "Conv3DBackpropFilter" || kind == "Conv3DBackpropInput")
     differentiateConv3D(r);
   else if (kind == "ParallelConcat")

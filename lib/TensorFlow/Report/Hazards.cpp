@@ -10,6 +10,7 @@
 #include "dv/TensorFlow/Report/Survey.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FileSystem.h"
 
@@ -80,7 +81,8 @@ static bool needsHardware(StringRef kind) {
 static void checkRetired(graph::NodeOp node, Findings &findings) {
   StringRef kind = node.getKind();
   const Schema *schema = findSchema(kind);
-  if (!schema || schema->retiredAt == 0)
+  // This one has lost its kernel, though no graph version refuses it.
+  if (!schema || (schema->retiredAt == 0 && kind != "BoostedTreesBucketize"))
     return;
   StringRef consequence = schema->hasCpuKernel
                               ? ", and runs it only in a graph as old as this "
@@ -137,6 +139,30 @@ bool dv::drawsRandomNumbers(StringRef kind) {
          kind.ends_with("Multinomial");
 }
 
+/// A stateless op's numbers change only if its seed or its key does, which
+/// takes a variable or another op with state.
+static bool hasFixedSeed(Operation *op) {
+  if (!getKind(op).starts_with("Stateless"))
+    return false;
+  // The seed, or the key and the counter, follow the shape.
+  size_t first = getKind(op).contains("GetKeyCounter") ? 0 : 1;
+  SetVector<Value> sources;
+  for (size_t i = first; i < std::min<size_t>(first + 2, op->getNumOperands());
+       ++i)
+    if (getElementTypeOrSelf(op->getOperand(i)).isInteger())
+      sources.insert(op->getOperand(i));
+  for (size_t i = 0; i < sources.size(); ++i) {
+    Operation *source = sources[i].getDefiningOp();
+    if (!source &&
+        isa<func::FuncOp>(Value(sources[i]).getParentBlock()->getParentOp()))
+      continue;
+    if (!source || source->getNumRegions() != 0 || !isMemoryEffectFree(source))
+      return false;
+    sources.insert_range(source->getOperands());
+  }
+  return true;
+}
+
 static void checkServingEntry(EntryOp entry, func::FuncOp function,
                               const DenseSet<StringAttr> &read,
                               Findings &findings) {
@@ -154,7 +180,7 @@ static void checkServingEntry(EntryOp entry, func::FuncOp function,
       else if (hazard)
         hazard->advice = "if that is not meant, fix the training flag or the "
                          "variable with --bind=NAME=VALUE";
-    } else if (drawsRandomNumbers(kind)) {
+    } else if (drawsRandomNumbers(kind) && !hasFixedSeed(op)) {
       hazard = findings.add(op, "randomness", subject + kind.str(),
                             subject + "runs " + kind +
                                 ", so one request may get different answers");

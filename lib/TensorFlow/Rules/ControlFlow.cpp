@@ -12,6 +12,8 @@
 
 #include "dv/TensorFlow/Rules/Lowering.h"
 
+#include "Families/Rules.h"
+#include "OpenRanks.h"
 #include "dv/Core/Data.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -41,6 +43,24 @@ Values Lowering::conformAll(ValueRange from, TypeRange types) {
   return conformed;
 }
 
+/// TensorFlow 1's decode_image is a branch on the format, in which a GIF has
+/// one more axis than the others. The compiled model keeps the others' rank,
+/// and fails a request that has a GIF.
+static void refuseGifFrames(CoreBuilder &b, Block &original, Values &yield,
+                            ValueRange otherYield) {
+  for (auto [source, value, other] :
+       llvm::zip(original.back().getOperands(), yield, otherYield)) {
+    auto type = dyn_cast<RankedTensorType>(other.getType());
+    if (!type || type.getRank() != 3 || !isDecodedGif(source))
+      continue;
+    Expr frames = b.wrap(value);
+    b.require(equal(frames.dim(0), 0),
+              "a GIF file gives a tensor of rank 4, and the model is compiled "
+              "for rank 3; send another format");
+    value = pick(frames, 0, 0).getValue();
+  }
+}
+
 Values Lowering::lowerIf(Operation *op) {
   auto original = cast<scf::IfOp>(op);
   if (std::optional<bool> truth = getTruth(original.getCondition())) {
@@ -58,6 +78,12 @@ Values Lowering::lowerIf(Operation *op) {
     if (!from.empty())
       yield = lowerBlock(from.front());
   }
+  if (mode == Mode::Strict && !refusal && !yields[0].empty())
+    for (int side : {0, 1}) {
+      builder.setInsertionPointToEnd(&trial->getRegion(side).front());
+      refuseGifFrames(core, op->getRegion(side).front(), yields[side],
+                      yields[1 - side]);
+    }
   SmallVector<Type> types;
   for (auto [a, b] : llvm::zip(yields[0], yields[1]))
     types.push_back(join(a.getType(), b.getType()));

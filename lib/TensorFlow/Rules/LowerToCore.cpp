@@ -1,6 +1,7 @@
 // --dv-lower-to-core: replaces each function's body by what Lowering.cpp makes
 // of it, after reporting all the ops that have no rule.
 
+#include "Holders.h"
 #include "dv/Core/Rewrite.h"
 #include "dv/Dialect/Graph.h"
 #include "dv/Dialect/Origin.h"
@@ -131,14 +132,14 @@ static LogicalResult lower(func::FuncOp function, SymbolTable &symbols) {
   function.getBody().takeBody(lowering.takeBody());
   // A compiled model keeps its signature, though lowering may find out more.
   for (auto [position, promised, found] :
-       llvm::enumerate(getPromisedTypes(function),
+       llvm::enumerate(getHolderTypes(getPromisedTypes(function)),
                        function.front().back().getOperandTypes()))
     if (promised != found && function.getResultAttr(position, kTensorNameAttr))
       function.setResultAttr(position, kDeclaredTypeAttr,
                              TypeAttr::get(promised));
-  function.setType(
-      FunctionType::get(function.getContext(), function.getArgumentTypes(),
-                        function.front().back().getOperandTypes()));
+  function.setType(FunctionType::get(
+      function.getContext(), function.front().getArgumentTypes(),
+      function.front().back().getOperandTypes()));
   return success();
 }
 

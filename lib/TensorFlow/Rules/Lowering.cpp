@@ -13,6 +13,8 @@
 #include "dv/TensorFlow/Rules/Lowering.h"
 
 #include "Families/Rules.h"
+#include "Holders.h"
+#include "OpenRanks.h"
 #include "dv/Core/Data.h"
 #include "dv/Dialect/Evidence.h"
 #include "dv/Dialect/Graph.h"
@@ -36,7 +38,8 @@ Block *Lowering::addBlock(Region &region, TypeRange types, Location loc) {
 Lowering::Lowering(func::FuncOp function, SymbolTable &symbols, Mode mode)
     : symbols(symbols), mode(mode), builder(function.getContext()),
       core(builder) {
-  Block *entry = addBlock(body, function.getArgumentTypes(), function.getLoc());
+  Block *entry = addBlock(body, getHolderTypes(function.getArgumentTypes()),
+                          function.getLoc());
   Values results = lowerBlock(function.front(), entry->getArguments());
   func::ReturnOp::create(builder, function.front().back().getLoc(), results);
   if (refusal)
@@ -81,8 +84,8 @@ Values Lowering::lookupAll(ValueRange originals) const {
 }
 
 Value Lowering::makeUnknown(Type type) {
-  return UnrealizedConversionCastOp::create(builder, core.loc, type,
-                                            ValueRange())
+  return UnrealizedConversionCastOp::create(builder, core.loc,
+                                            getHolderType(type), ValueRange())
       .getResult(0);
 }
 
@@ -124,11 +127,28 @@ static DictionaryAttr getOptions(graph::NodeOp node) {
   return options.getDictionary(node.getContext());
 }
 
+/// A serialized tensor names its type, which a holder would get wrong.
+static void checkSerializedTypes(graph::NodeOp node) {
+  StringRef kind = node.getKind();
+  if (!kind.contains_insensitive("serialize") && kind != "ParseTensor")
+    return;
+  for (TypeRange types :
+       {TypeRange(node.getOperandTypes()), TypeRange(node.getResultTypes())})
+    if (!llvm::equal(types, getHolderTypes(types)))
+      rt::fail(
+          "a quantised tensor cannot be serialized; bitcast it to integers");
+}
+
 Values Lowering::lowerOp(Operation *op) {
   Values operands = lookupAll(op->getOperands());
-  if (auto node = dyn_cast<graph::NodeOp>(op))
-    return applyRule(node.getKind(), operands, getOptions(node),
-                     node.getResultTypes());
+  if (auto node = dyn_cast<graph::NodeOp>(op)) {
+    checkSerializedTypes(node);
+    DictionaryAttr options = getOptions(node);
+    if (mode == Mode::Strict)
+      options = addExpectedRank(node, options);
+    return applyRule(node.getKind(), operands, options,
+                     getHolderTypes(node.getResultTypes()));
+  }
   if (auto cast = dyn_cast<tensor::CastOp>(op))
     return lowerCast(operands[0], cast.getType());
   if (auto handle = dyn_cast<HandleOp>(op))

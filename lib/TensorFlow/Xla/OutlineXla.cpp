@@ -52,7 +52,11 @@ static Facts gatherFacts(func::FuncOp function, SymbolTable &symbols) {
     Value lowered = lowering.lookup(value);
     auto type =
         lowered ? dyn_cast<RankedTensorType>(lowered.getType()) : nullptr;
-    if (type && isa<IntegerType, FloatType, ComplexType>(type.getElementType()))
+    // The graph's own type counts, since a quantised one is lowered to
+    // integers.
+    if (type &&
+        isa<IntegerType, FloatType, ComplexType>(type.getElementType()) &&
+        !isa<ForeignType>(cast<TensorType>(value.getType()).getElementType()))
       facts[value] = {type, followsFromShapes(lowered)};
   };
   function.walk([&](Block *block) {

@@ -4,12 +4,15 @@ A family is a generator of cases, which are saved and compiled together.
 """
 
 from . import (
+    codecs,
     elementwise,
     examples,
     images,
     movement,
     neural,
     products,
+    quantized,
+    rare,
     reduction,
     sparse,
     state,
@@ -18,12 +21,15 @@ from . import (
 )
 
 MODULES = (
+    codecs,
     elementwise,
     examples,
     images,
     movement,
     neural,
     products,
+    quantized,
+    rare,
     reduction,
     sparse,
     state,

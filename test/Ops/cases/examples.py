@@ -100,4 +100,39 @@ def examples():
         yield failing(parse_sequences, x=text([bad]))
 
 
-FAMILIES = [examples]
+def old_sequences():
+    layout = {
+        "context_sparse_keys": ["tags"],
+        "context_sparse_types": [tf.string],
+        "context_dense_keys": ["id", "pair"],
+        "context_dense_defaults": [i64([]).view(Constant), [7.0, 8.0]],
+        "context_dense_shapes": [[], [2]],
+        "feature_list_sparse_keys": ["words"],
+        "feature_list_sparse_types": [tf.string],
+        "feature_list_dense_keys": ["clicks", "optional"],
+        "feature_list_dense_types": [tf.int64, tf.float32],
+        "feature_list_dense_shapes": [[2], []],
+        "feature_list_dense_missing_assumed_empty": ["optional"],
+    }
+    counts = {
+        "Ncontext_sparse": 1,
+        "Ncontext_dense": 2,
+        "Nfeature_list_sparse": 1,
+        "Nfeature_list_dense": 2,
+        "debug_name": text([]).view(Constant),
+    }
+    full = sequence(
+        {"id": [1], "tags": [b"t", b"u"], "pair": [0.5, 2.0]},
+        clicks=[[1, 2], [3, 4]],
+        optional=[[0.5]],
+        words=[[b"a", b"b"], [b"c"]],
+    )
+    least, lacking = sequence({"id": [2]}, clicks=[[5, 6]]), sequence({"id": [2]})
+    yield case("ParseSequenceExample", serialized=text([full, least]), **layout, **counts)
+    yield failing("ParseSequenceExample", serialized=text([lacking]), **layout, **counts)
+    for message in [full, least]:
+        yield case("ParseSingleSequenceExample", serialized=text(message), **layout, debug_name="")
+    yield failing("ParseSingleSequenceExample", serialized=text(lacking), **layout, debug_name="")
+
+
+FAMILIES = [examples, old_sequences]

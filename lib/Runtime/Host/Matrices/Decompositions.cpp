@@ -1,4 +1,4 @@
-// QR, singular values and eigenvalues, of real matrices.
+// QR, singular values and eigenvalues.
 
 #include "BuiltinTable.h"
 #include "Host/Matrices/Matrices.h"
@@ -8,8 +8,6 @@
 #include <Eigen/SVD>
 
 using namespace dv::rt;
-
-using Reals = Matrix<double>;
 
 namespace {
 struct Extents {
@@ -24,16 +22,17 @@ struct Extents {
 };
 } // namespace
 
+template <typename T>
 static void factorQr(Call &call) {
   auto [rows, columns, least, isFull] = Extents(call);
   int64_t inner = isFull ? rows : least,
           count = addBatchedResults(call, {{rows, inner}, {inner, columns}});
   for (int64_t i = 0; i < count; ++i) {
-    Eigen::HouseholderQR<Reals> qr(readMatrix<double>(call.input(0), i));
-    writeMatrix<double>(qr.householderQ() * Reals::Identity(rows, inner),
-                        call.results[0], i);
-    writeMatrix<double>(
-        qr.matrixQR().topRows(inner).triangularView<Eigen::Upper>(),
+    Eigen::HouseholderQR<Matrix<T>> qr(readMatrix<T>(call.input(0), i));
+    writeMatrix<T>(qr.householderQ() * Matrix<T>::Identity(rows, inner),
+                   call.results[0], i);
+    writeMatrix<T>(
+        qr.matrixQR().topRows(inner).template triangularView<Eigen::Upper>(),
         call.results[1], i);
   }
 }
@@ -44,6 +43,7 @@ static void dropVectors(Call &call) {
     result = Tensor::allocate(result.getDType(), {0});
 }
 
+template <typename T, typename Svd>
 static void factorSvd(Call &call) {
   auto [rows, columns, least, isFull] = Extents(call);
   int64_t count =
@@ -54,8 +54,7 @@ static void factorSvd(Call &call) {
   unsigned vectors = isFull ? Eigen::ComputeFullU | Eigen::ComputeFullV
                             : Eigen::ComputeThinU | Eigen::ComputeThinV;
   for (int64_t i = 0; i < count && least > 0; ++i) {
-    Eigen::BDCSVD<Eigen::MatrixXd> svd(readMatrix<double>(call.input(0), i),
-                                       hasVectors ? vectors : 0);
+    Svd svd(readMatrix<T>(call.input(0), i), hasVectors ? vectors : 0);
     if (svd.info() != Eigen::Success) {
       for (const Tensor &result : call.results)
         narrow<double>(std::vector<double>(result.size() / count, NAN), result,
@@ -64,31 +63,54 @@ static void factorSvd(Call &call) {
     }
     writeMatrix<double>(svd.singularValues(), call.results[0], i);
     if (hasVectors) {
-      writeMatrix<double>(svd.matrixU(), call.results[1], i);
-      writeMatrix<double>(svd.matrixV(), call.results[2], i);
+      writeMatrix<T>(svd.matrixU(), call.results[1], i);
+      writeMatrix<T>(svd.matrixV(), call.results[2], i);
     }
   }
   if (!hasVectors)
     dropVectors(call);
 }
 
+template <typename T>
 static void factorSymmetric(Call &call) {
   int64_t size = Extents(call).rows,
           count = addBatchedResults(call, {{size}, {size, size}});
   for (int64_t i = 0; i < count && size > 0; ++i) {
-    Eigen::SelfAdjointEigenSolver<Reals> solver(
-        readMatrix<double>(call.input(0), i));
+    Eigen::SelfAdjointEigenSolver<Matrix<T>> solver(
+        readMatrix<T>(call.input(0), i));
     if (solver.info() != Eigen::Success)
       fail("the eigenvalues did not converge");
     writeMatrix<double>(solver.eigenvalues(), call.results[0], i);
-    writeMatrix<double>(solver.eigenvectors(), call.results[1], i);
+    writeMatrix<T>(solver.eigenvectors(), call.results[1], i);
   }
   if (!call.get<int64_t>("compute_v", 1))
     dropVectors(call);
 }
 
+static bool takesComplex(const Call &call) {
+  return isComplex(call.input(0).getDType());
+}
+
 void dv::rt::addDecompositionBuiltins(BuiltinTable &table) {
-  table["Qr"] = factorQr;
-  table["SelfAdjointEigV2"] = factorSymmetric;
-  table["Svd"] = factorSvd;
+  table["Qr"] = [](Call &call) {
+    if (takesComplex(call))
+      factorQr<Complex>(call);
+    else
+      factorQr<double>(call);
+  };
+  table["SelfAdjointEigV2"] = [](Call &call) {
+    if (takesComplex(call))
+      factorSymmetric<Complex>(call);
+    else
+      factorSymmetric<double>(call);
+  };
+  table["Svd"] = [](Call &call) {
+    // Jacobi's method is slower on large matrices, and much less code to build.
+    if (takesComplex(call))
+      factorSvd<Complex, Eigen::JacobiSVD<Matrix<Complex>,
+                                          Eigen::HouseholderQRPreconditioner>>(
+          call);
+    else
+      factorSvd<double, Eigen::BDCSVD<Eigen::MatrixXd>>(call);
+  };
 }

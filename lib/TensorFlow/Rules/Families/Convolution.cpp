@@ -70,6 +70,38 @@ static Results convolve(const Node &n) {
                                   window.dilations));
 }
 
+/// Conv2D or Conv3D, with any number of batch axes.
+static Results convolveAnyRank(const Node &n) {
+  int64_t batchRank = n.getInt("batch_dims", 1), rank = n[1].rank();
+  n[0].expectRank(batchRank + rank - 1, "the input");
+  Builder &builder = n.b.getOpBuilder();
+  bool hasChannelsFirst = n.getString("data_format") == "CHANNELS_FIRST";
+  SmallVector<NamedAttribute> options = {
+      {"data_format",
+       builder.getStringAttr(hasChannelsFirst ? "NCHW" : "NHWC")}};
+  if (n.getInts("dilations").empty())
+    options.emplace_back("dilations", builder.getI64ArrayAttr(Axes(rank, 1)));
+  Expr y = applyAs(n, rank == 5 ? "Conv3D" : "Conv2D",
+                   {flatten(n[0], 0, batchRank), n[1]}, options);
+  return reshape(y, chain({dimsOf(n[0], 0, batchRank), dimsOf(y, 1)}));
+}
+
+/// The last two inputs are the paddings and the filter.
+static Expr mirrorAndConvolve(const Node &n, Expr x) {
+  size_t last = n.inputs.size() - 1;
+  Expr padded = applyAs(n, "MirrorPad", {x, n[last - 1]});
+  return applyAs(n, "Conv2D", {padded, n[last]});
+}
+
+static Results resizeAndConvolve(const Node &n) {
+  NamedAttribute corners(
+      "align_corners",
+      n.b.getOpBuilder().getBoolAttr(n.getBool("resize_align_corners")));
+  Expr x = convert(n[0], n.b.getOpBuilder().getF32Type());
+  x = applyAs(n, "ResizeBilinear", {x, n[1]}, corners);
+  return mirrorAndConvolve(n, convert(x, n.getResultElement()));
+}
+
 /// Some versions take a shape, and others a tensor of that shape.
 static Dims getShapeOperand(Expr x) {
   return x.getElementType().isInteger() && x.rank() == 1 ? readShape(x)
@@ -235,6 +267,11 @@ static Results differentiateByFilter(const Node &n) {
 }
 
 void dv::addConvolutionRules(RuleTable &rules) {
+  rules["Conv"].emit = convolveAnyRank;
+  rules["FusedPadConv2D"].emit = [](const Node &n) {
+    return mirrorAndConvolve(n, n[0]);
+  };
+  rules["FusedResizeAndPadConv2D"].emit = resizeAndConvolve;
   for (std::string kind : {"Conv2D", "Conv3D", "DepthwiseConv2dNative"}) {
     rules[kind].emit = convolve;
     const char *version = kind == "Conv3D" ? "V2" : "";

@@ -176,12 +176,30 @@ static Results compare(const Node &n) {
   return n.kind == "Equal" ? equal(n[0], n[1]) : differ(n[0], n[1]);
 }
 
+/// How many bits `Truncate` clears before a cast. TensorFlow rounds in any
+/// other case, such as from float64 to bfloat16.
+static int64_t countTruncatedBits(Type from, Type to) {
+  auto getPart = [](Type type) {
+    auto complex = dyn_cast<ComplexType>(type);
+    return dyn_cast<FloatType>(complex ? complex.getElementType() : type);
+  };
+  FloatType wide = getPart(from), narrow = getPart(to);
+  if (!wide || !narrow || narrow.getWidth() >= wide.getWidth() ||
+      (to.isBF16() && !from.isF32()))
+    return 0;
+  return wide.getFPMantissaWidth() - narrow.getFPMantissaWidth();
+}
+
 static Results castElements(const Node &n) {
-  Type from = n[0].getElementType(), to = n.getResultElement();
-  if (n.getBool("Truncate") && isa<FloatType>(from) && isa<FloatType>(to) &&
-      to.getIntOrFloatBitWidth() < from.getIntOrFloatBitWidth())
-    rt::fail("a truncating cast between floats is not supported");
-  return convert(n[0], to);
+  Expr x = n[0];
+  int64_t bits = countTruncatedBits(x.getElementType(), n.getResultElement());
+  if (bits > 0 && n.getBool("Truncate") && !isUnderXla(n)) {
+    Builder &builder = n.b.getOpBuilder();
+    NamedAttribute option("bits", builder.getI64IntegerAttr(bits));
+    x = n.b.call("float.truncate", x, builder.getDictionaryAttr(option),
+                 {{x.getElementType(), x.dims()}})[0];
+  }
+  return convert(x, n.getResultElement());
 }
 
 static Results add(const Node &n) {
@@ -251,9 +269,11 @@ void dv::addElementwiseRules(RuleTable &rules) {
       return fn(conjugate(n[0]), n[1]);
     };
   for (StringRef kind :
-       {"BesselI0", "BesselI0e", "BesselI1", "BesselI1e", "Betainc", "Digamma",
-        "Erfinv", "Igamma", "Igammac", "Lgamma", "Ndtri", "Polygamma",
-        "PopulationCount", "Zeta"})
+       {"BesselI0",  "BesselI0e",       "BesselI1",  "BesselI1e", "BesselJ0",
+        "BesselJ1",  "BesselK0",        "BesselK0e", "BesselK1",  "BesselK1e",
+        "BesselY0",  "BesselY1",        "Betainc",   "Digamma",   "Erfinv",
+        "Igamma",    "Igammac",         "Lgamma",    "Ndtri",     "NextAfter",
+        "Polygamma", "PopulationCount", "Zeta"})
     rules[kind] = onHost(applyOnHost);
 
   rules["AccumulateNV2"].emit = rules["AddN"].emit = addN;

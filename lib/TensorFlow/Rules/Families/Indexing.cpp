@@ -116,6 +116,18 @@ static Expr scatterSlices(const Node &n, Expr x, Expr indices, Expr updates,
                  x.dims());
 }
 
+/// Changes whole rows, whose numbers wrap around.
+static Results changeRows(const Node &n, std::optional<core::ScalarFn> fn) {
+  Dim rows = max(n[0].dim(0), 1);
+  Expr numbers = toI64(n[1].expectRank(1, "the row numbers"));
+  n.b.unify(n[2].dims(), chain({numbers.dim(0), dimsOf(n[0], 1)}),
+            "the updates and the rows");
+  // With no rows there is nothing to change.
+  Dim count = numbers.dim(0) * min(n[0].dim(0), 1);
+  return n.b.scatter(n[0], narrow((numbers % rows + rows) % rows, 0, 0, count),
+                     narrow(n[2], 0, 0, count), fn);
+}
+
 static Results gather(const Node &n) {
   int64_t batchRank = n.getInt("batch_dims", 0);
   int64_t axis = n.kind == "Gather" ? 0 : n.getAxis(2);
@@ -215,6 +227,11 @@ void dv::addIndexingRules(RuleTable &rules) {
   rules["Gather"].emit = rules["GatherV2"].emit = gather;
   rules["GatherNd"].emit = gatherSlices;
   rules["InvertPermutation"].emit = invertPermutation;
+  rules["InplaceAdd"].emit = [](const Node &n) { return changeRows(n, Add); };
+  rules["InplaceSub"].emit = [](const Node &n) { return changeRows(n, Sub); };
+  rules["InplaceUpdate"].emit = [](const Node &n) {
+    return changeRows(n, std::nullopt);
+  };
   rules["MirrorPad"].emit = rules["MirrorPadGrad"].emit = padByMirroring;
   rules["ReverseSequence"].emit = reverseSequences;
   rules["Roll"].emit = roll;

@@ -1,4 +1,4 @@
-// Rules for the ops that decode strings: examples, CSV, raw bytes and images.
+// Rules for the ops that decode strings: examples, CSV and raw bytes.
 
 #include "Families/Rules.h"
 #include "dv/Core/Data.h"
@@ -61,30 +61,93 @@ static Results parseAsV2(const Node &n, Expr sparseKeys, Expr denseKeys,
   return callHost(v2, getExampleShapes(v2, "dense_shapes"));
 }
 
+/// Keys that are `count` scalar inputs, as one vector.
+static Expr stackKeys(const Node &n, size_t first, size_t count) {
+  if (first > n.inputs.size() || count > n.inputs.size() - first)
+    rt::fail("the keys do not match the inputs");
+  return count == 0 ? filled(n[0].like(0), {0})
+                    : stack(n.inputs.slice(first, count), 0);
+}
+
+/// Keys that an attribute lists, as one vector.
+static Expr listKeys(const Node &n, StringRef name) {
+  using Keys = std::vector<std::string>;
+  rt::Attributes attributes = toRuntimeAttributes(n.options);
+  auto keys = rt::Call{attributes}.get<Keys>(name, Keys());
+  return n.b.constant(
+      toAttribute(n.options.getContext(),
+                  rt::Tensor::fromStrings({std::ssize(keys)}, keys)));
+}
+
 static Results parseBatch(const Node &n) {
   size_t sparse = n.getInt("Nsparse"), dense = n.getInt("Ndense");
-  if (sparse > n.inputs.size() || dense > n.inputs.size() ||
-      n.inputs.size() != 2 + sparse + 2 * dense)
+  Expr sparseKeys = stackKeys(n, 2, sparse),
+       denseKeys = stackKeys(n, 2 + sparse, dense);
+  if (n.inputs.size() != 2 + sparse + 2 * dense)
     rt::fail("the keys do not match the inputs");
-  auto getKeys = [&](size_t first, size_t count) {
-    return count == 0 ? filled(n[0].like(0), {0})
-                      : stack(n.inputs.slice(first, count), 0);
-  };
-  return parseAsV2(n, getKeys(2, sparse), getKeys(2 + sparse, dense),
-                   n.inputs.take_back(dense));
+  return parseAsV2(n, sparseKeys, denseKeys, n.inputs.take_back(dense));
 }
 
 static Results parseSingle(const Node &n) {
-  auto getKeys = [&](StringRef name) {
-    rt::Attributes attributes = toRuntimeAttributes(n.options);
-    auto keys = rt::Call{attributes}.get<std::vector<std::string>>(name);
-    return n.b.constant(
-        toAttribute(n.options.getContext(),
-                    rt::Tensor::fromStrings({std::ssize(keys)}, keys)));
-  };
   n[0].expectRank(0, "the example");
-  return parseAsV2(n, getKeys("sparse_keys"), getKeys("dense_keys"),
+  return parseAsV2(n, listKeys(n, "sparse_keys"), listKeys(n, "dense_keys"),
                    n.inputs.drop_front());
+}
+
+/// The same for sequences. `keys` are the sparse and the dense ones of the
+/// context, and then of the lists. `optional` names lists that may be missing.
+static Results parseAsSequenceV2(const Node &n, ArrayRef<Expr> keys,
+                                 Expr optional, ArrayRef<Expr> defaults,
+                                 TypeRange resultTypes) {
+  Expr none = filled(n[0].like(0), {0});
+  Expr mayBeMissing = n.b.reduce(
+      core::ScalarFn::Or,
+      equal(expand(keys[3], 1), optional.expectRank(1, "the optional keys")),
+      {1});
+  SmallVector<Expr> inputs = {n[0],    none,    keys[0], keys[1],     none,
+                              keys[2], keys[3], none,    mayBeMissing};
+  llvm::append_range(inputs, defaults);
+  Node v2{n.b,      "ParseSequenceExampleV2", inputs, n.options, resultTypes,
+          n.symbols};
+  return callHost(v2, getSequenceShapes(v2));
+}
+
+static Results parseSequenceBatch(const Node &n) {
+  n[0].expectRank(1, "the examples");
+  SmallVector<Expr> keys;
+  for (StringRef name : {"context_sparse_keys", "context_dense_keys",
+                         "feature_list_sparse_keys", "feature_list_dense_keys"})
+    keys.push_back(listKeys(n, name));
+  return parseAsSequenceV2(
+      n, keys, listKeys(n, "feature_list_dense_missing_assumed_empty"),
+      n.inputs.drop_front(2), n.resultTypes);
+}
+
+static Results parseSingleSequence(const Node &n) {
+  n[0].expectRank(0, "the example");
+  auto countItems = [&](StringRef name) -> size_t {
+    auto list = n.options.getAs<ArrayAttr>(name);
+    return list ? list.size() : 0;
+  };
+  std::array<size_t, 4> counts = {countItems("context_sparse_types"),
+                                  countItems("context_dense_shapes"),
+                                  countItems("feature_list_sparse_types"),
+                                  countItems("feature_list_dense_shapes")};
+  SmallVector<Expr> keys;
+  size_t next = 2;
+  for (size_t count : counts) {
+    keys.push_back(stackKeys(n, next, count));
+    next += count;
+  }
+  if (n.inputs.size() != next + counts[1] + 1)
+    rt::fail("the keys do not match the inputs");
+  // The newer op also gives each dense list's length.
+  SmallVector<Type> types(n.resultTypes);
+  types.append(counts[3], UnrankedTensorType::get(n.b.getI64()));
+  Results results =
+      parseAsSequenceV2(n, keys, n[1], n.inputs.slice(next, counts[1]), types);
+  results.pop_back_n(counts[3]);
+  return results;
 }
 
 static int64_t getWidth(Type elementType) {
@@ -96,6 +159,9 @@ static int64_t getWidth(Type elementType) {
 }
 
 static Results bitcast(const Node &n) {
+  // So it is between a quantised type and the integers that hold it.
+  if (n[0].getElementType() == n.getResultElement())
+    return n[0];
   int64_t from = getWidth(n[0].getElementType()),
           to = getWidth(n.getResultElement());
   Dims shape = n[0].dims();
@@ -110,13 +176,6 @@ static Results bitcast(const Node &n) {
                   {{n[0], n.b.pack(n.b.getI64(), std::ssize(shape), shape)}});
 }
 
-static Shapes decodeImage(const Node &n) {
-  int64_t channels = n.getInt("channels", 0);
-  if (n.kind == "DecodeImage" && n.getBool("expand_animations", true))
-    rt::fail("its rank would depend on the file; pass expand_animations=False");
-  return {{unknown(), unknown(), channels > 0 ? channels : unknown()}};
-}
-
 void dv::addParsingRules(RuleTable &rules) {
   addHostOps(
       rules,
@@ -125,15 +184,12 @@ void dv::addParsingRules(RuleTable &rules) {
            [](const Node &n) {
              return Shapes(n.resultTypes.size(), n[0].dims());
            }},
-          {"DecodeImage", decodeImage},
-          {"DecodeJpeg", decodeImage},
           {"DecodePaddedRaw",
            [](const Node &n) {
              return Shapes{chain(
                  {n[0].dims(), floorDiv(readShape(n.getScalar(1))[0],
                                         getWidth(n.getResultElement()))})};
            }},
-          {"DecodePng", decodeImage},
           {"DecodeRaw",
            [](const Node &n) {
              return Shapes{chain({n[0].dims(), unknown()})};
@@ -144,5 +200,7 @@ void dv::addParsingRules(RuleTable &rules) {
       });
   rules["Bitcast"] = onHost(bitcast);
   rules["ParseExample"] = onHost(parseBatch);
+  rules["ParseSequenceExample"] = onHost(parseSequenceBatch);
   rules["ParseSingleExample"] = onHost(parseSingle);
+  rules["ParseSingleSequenceExample"] = onHost(parseSingleSequence);
 }

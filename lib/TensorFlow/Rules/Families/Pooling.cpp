@@ -69,7 +69,30 @@ struct Pool : Window {
 
 } // namespace
 
+/// TensorFlow pools either across space or across channels, and across channels
+/// only in windows that tile them.
+static Expr poolChannels(const Node &n, const Axes &taps, const Axes &strides) {
+  int64_t size = taps.back();
+  if (size < 1 || taps != Axes{1, 1, 1, size} || strides.size() != 4 ||
+      strides.back() != size)
+    rt::fail(
+        "a window across channels must be one pixel, and equal its stride");
+  Dim depth = n[0].expectRank(4, "an image").dim(3),
+      count = floorDiv(depth, size);
+  n.b.require(equal(count * size, depth),
+              "windows of {} do not divide {} channels", {size, depth});
+  return n.b.reduce(
+      Max, reshape(n[0], chain({dimsOf(n[0], 0, 3), {count, size}})), {4});
+}
+
 static Results poolMaxima(const Node &n) {
+  auto readList = [&](size_t position, StringRef name) {
+    return n.kind == "MaxPoolV2" ? n.b.getIntegers(n[position], name)
+                                 : n.getInts(name);
+  };
+  if (Axes taps = readList(1, "ksize");
+      taps.size() == 4 && taps.back() != 1 && !isChannelsFirst(n))
+    return poolChannels(n, taps, readList(2, "strides"));
   Pool pool(n, n[0].dims());
   return pool.restore(pool.combine(Max, pool.arrange(n[0])));
 }

@@ -23,7 +23,8 @@ static Results getPlace(const Node &n, size_t position, Dim blocks) {
   if (!n.kind.starts_with("Stateless"))
     return callForPlace(n, "random.reserve",
                         toScalar(n.b, blocks, n.b.getI64()));
-  if (!n.kind.ends_with("V2") && n.kind != "StatelessShuffle")
+  bool takesKey = n[position].getElementType().isUnsignedInteger(64);
+  if (!takesKey)
     return callForPlace(n, "random.scramble", n[position]);
   Dim algorithm = toDim(n[position + 2]);
   n.b.require(equal(algorithm, kPhilox) | equal(algorithm, kAutoSelect),
@@ -48,6 +49,22 @@ static Results drawClasses(const Node &n) {
   Results place = getPlace(n, 2, values * kBlocksPerValue);
   return {n.b.call("random.classes", {n[0], place[0], place[1], n.getScalar(1)},
                    {}, {{n.getResultElement(), {rows, samples}}})};
+}
+
+/// The last input has the parameters. A stateful op's shape leaves theirs out.
+static Results drawSamples(const Node &n, StringRef builtin) {
+  Expr parameters = n[n.inputs.size() - 1];
+  Dims shape = readShape(n[0].expectRank(1, "the shape"));
+  if (!n.kind.starts_with("Stateless"))
+    llvm::append_range(shape, parameters.dims());
+  if (std::ssize(shape) < parameters.rank())
+    rt::fail("the shape has fewer axes than the parameters");
+  n.b.unify(ArrayRef(shape).take_back(parameters.rank()), parameters.dims(),
+            "the end of the shape and the parameters");
+  Results place = getPlace(n, 1, product(shape) * kBlocksPerValue);
+  Expr extents = n.b.pack(n.b.getI64(), std::ssize(shape), shape);
+  return {n.b.call(builtin, {extents, place[0], place[1], parameters}, {},
+                   {{n.getResultElement(), shape}})};
 }
 
 static Results shuffle(const Node &n) {
@@ -81,6 +98,13 @@ void dv::addRandomRules(RuleTable &rules) {
                            "StatelessTruncatedNormalV2", "TruncatedNormal"});
   add("random.uniform",
       {"RandomUniform", "StatelessRandomUniform", "StatelessRandomUniformV2"});
+  for (StringRef kind :
+       {"RandomGamma", "StatelessRandomGammaV2", "StatelessRandomGammaV3"})
+    rules[kind] =
+        onHost([](const Node &n) { return drawSamples(n, "random.gamma"); });
+  for (StringRef kind : {"RandomPoissonV2", "StatelessRandomPoisson"})
+    rules[kind] =
+        onHost([](const Node &n) { return drawSamples(n, "random.poisson"); });
   rules["Multinomial"] = rules["StatelessMultinomial"] = onHost(drawClasses);
   rules["RandomShuffle"] = rules["StatelessShuffle"] = onHost(shuffle);
   rules["StatelessRandomGetAlg"].emit = [](const Node &n) {

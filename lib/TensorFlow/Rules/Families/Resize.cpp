@@ -1,7 +1,7 @@
 // Rules for resizing images, one axis at a time. Positions are computed in
 // float32 and in TensorFlow's order, so that they round to the same pixels.
 
-#include "Families/Rules.h"
+#include "Families/Quantized.h"
 
 #include <numbers>
 
@@ -211,7 +211,34 @@ static Results differentiateNearest(const Node &n) {
   return x;
 }
 
+/// Interpolates integers in fixed point, along the rows and then down them.
+static Expr resizeLevels(const Node &n) {
+  Dim one = int64_t{1} << (n[0].getElementType().isInteger(8) ? 7 : 30);
+  // TensorFlow widens a qint32 by way of float32.
+  Expr x = toI64(toF32(n[0].expectRank(4, "the images")));
+  Dims size = readSize(n);
+  for (int64_t axis : {2, 1}) {
+    Taps taps = Axis(n, axis, x.dim(axis), size[axis - 1]).getLinear();
+    Expr low = n.b.gather(x, pick(taps.indices, 1, 0), axis),
+         high = n.b.gather(x, pick(taps.indices, 1, 1), axis),
+         weight = alongAxis(toI64(pick(taps.weights, 1, 1) * one), axis, 4);
+    if (axis == 2)
+      x = low * one + (high - low) * weight;
+    else
+      x = low + (high - low) / one * weight;
+  }
+  return convert((x + floorDiv(one, 2)) / one, n.getResultElement());
+}
+
+static Results resizeQuantized(const Node &n) {
+  Expr resized = n[0].getElementType().isInteger()
+                     ? resizeLevels(n)
+                     : applyAs(n, "ResizeBilinear", {n[0], n[1]});
+  return {resized, n.getScalar(2), n.getScalar(3)};
+}
+
 void dv::addResizeRules(RuleTable &rules) {
+  rules["QuantizedResizeBilinear"].emit = resizeQuantized;
   for (auto [kind, getTaps] : {std::pair{"ResizeArea", &Axis::getArea},
                                {"ResizeBicubic", &Axis::getCubic},
                                {"ScaleAndTranslate", &Axis::getKernel}})

@@ -8,6 +8,18 @@ using namespace mlir;
 using namespace dv;
 using enum core::ScalarFn;
 
+Expr dv::applyAs(const Node &n, StringRef kind, ArrayRef<Expr> inputs,
+                 ArrayRef<NamedAttribute> changed) {
+  NamedAttrList options(n.options);
+  for (NamedAttribute option : changed)
+    options.set(option.getName(), option.getValue());
+  SmallVector<Type> types = {
+      UnrankedTensorType::get(inputs[0].getElementType())};
+  return findRule(kind)->emit({n.b, kind, inputs,
+                               options.getDictionary(n.options.getContext()),
+                               types, n.symbols})[0];
+}
+
 Expr dv::realPart(Expr x) {
   auto type = dyn_cast<ComplexType>(x.getElementType());
   return type ? convert(x, type.getElementType()) : x;

@@ -13,6 +13,11 @@ using RuleTable = llvm::StringMap<Rule>;
 #include "Families/Families.def"
 void addCollectiveRules(RuleTable &rules);
 
+/// The one result of another kind's rule on `inputs`, whose first gives the
+/// result's element type. It sees the node's options, and `changed` over them.
+Expr applyAs(const Node &n, llvm::StringRef kind, llvm::ArrayRef<Expr> inputs,
+             llvm::ArrayRef<mlir::NamedAttribute> changed = {});
+
 // Arithmetic.
 
 inline Expr sqrt(Expr x) { return apply(core::ScalarFn::Sqrt, x); }

@@ -98,6 +98,8 @@ void dv::addSegmentRules(RuleTable &rules) {
         ids = select(toI64(ids) < count, ids, ids.like(-1));
       return combineSegments(fn, getInitial(fn, n[0]), n[0], ids, count);
     };
+    // Only XLA has this one, and there the ids' order makes no difference.
+    rules["Segment" + name + "V2"] = Rule(rules["UnsortedSegment" + name]);
   }
   rules["SegmentMean"].emit = rules["SegmentSum"].emit;
   for (std::string kind :

@@ -21,6 +21,52 @@ static Results takeFirst(Expr x, Dim count, bool descending,
   return {b.gather(x, order, last, last), order};
 }
 
+/// How many candidates XLA keeps for a recall, when it does not go on to pick
+/// the best `k`. It folds the axis in half until it nears the windows needed.
+static int64_t countCandidates(const Node &n, int64_t extent, int64_t k) {
+  int64_t tile = n[0].rank() == 1 ? 1024 : 128;
+  int64_t whole =
+      std::max(n.getInt("reduction_input_size_override", -1), extent);
+  double recall = n.getFloat("recall_target", 0.95);
+  if (!(recall > 0 && recall <= 1))
+    rt::fail("the recall target must be above 0 and at most 1");
+  if (extent <= tile)
+    return extent;
+  if (k == 1)
+    return tile;
+  if (recall == 1)
+    return extent;
+  auto needed =
+      static_cast<int64_t>(static_cast<double>(1 - k) / std::log(recall));
+  int64_t windows = std::min(std::max(needed, tile), extent);
+  int64_t tiles = llvm::divideCeilSigned(extent, tile);
+  if (whole / windows < 2)
+    return extent;
+  unsigned folds =
+      std::min(llvm::Log2_64(whole / windows), llvm::Log2_64_Ceil(tiles));
+  return llvm::divideCeilSigned(tiles, int64_t{1} << folds) * tile;
+}
+
+/// The exact answer, which is what TensorFlow gives except on a TPU.
+static Results takeApproximateTop(const Node &n) {
+  int64_t axis = n.getInt("reduction_dimension", -1), count = n.getInt("k");
+  // TensorFlow's own kernel, which has only this form, always aggregates.
+  bool hasPlainKernel =
+      !isUnderXla(n) && axis == -1 && n.getBool("is_max_k", true);
+  if (!hasPlainKernel && !n.getBool("aggregate_to_topk", true)) {
+    std::optional<int64_t> extent = n[0].dim(axis).getConstant();
+    if (!extent)
+      rt::fail(
+          "without aggregate_to_topk the axis needs a known extent; fix it "
+          "with --input-shape");
+    count = countCandidates(n, *extent, count);
+  }
+  Results results =
+      takeFirst(moveAxis(n[0], axis, -1), count, n.getBool("is_max_k", true),
+                n.getResultElement(1));
+  return {moveAxis(results[0], -1, axis), moveAxis(results[1], -1, axis)};
+}
+
 /// A prediction that is not finite, or a class that is not there, is a miss.
 static Results isInTop(const Node &n) {
   Expr scores = n[0].expectRank(2, "the predictions"),
@@ -57,6 +103,7 @@ static Results bucketize(const Node &n) {
 }
 
 void dv::addSortingRules(RuleTable &rules) {
+  rules["ApproxTopK"].emit = takeApproximateTop;
   rules["Bucketize"].emit = bucketize;
   rules["InTopK"].emit = rules["InTopKV2"].emit = isInTop;
   for (StringRef kind : {"LowerBound", "UpperBound"})
