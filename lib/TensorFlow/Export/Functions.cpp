@@ -140,7 +140,10 @@ private:
       node.set_device(device.str());
     bool hasEffect = !isMemoryEffectFree(op);
     const std::string &before = hasEffect ? lastEffect : lastAssert;
-    if (!before.empty() && (hasEffect || !inputs.empty()))
+    // When Grappler folds some parts of a concatenation, it counts a control
+    // edge among the rest. Such a node checks its own operands.
+    bool joins = kind == "Concat" || kind == "ConcatV2";
+    if (!before.empty() && (hasEffect || !inputs.empty()) && !joins)
       node.add_input("^" + before);
     if (hasEffect)
       lastEffect = node.name();
