@@ -180,6 +180,11 @@ llvm::ArrayRef<Flag> dv::getFlags() {
          return set(job.compile.externalWeights, true);
        },
        "stablehlo"},
+      {"portable", "",
+       "Write StableHLO as a portable artifact, of version 0.14.0",
+       WriteCompiled,
+       [](Job &job, StringRef) { return set(job.compile.isPortable, true); },
+       "stablehlo"},
       {"status", "", "Give StableHLO a result that tells of a failed check",
        WriteCompiled,
        [](Job &job, StringRef) { return set(job.compile.returnsStatus, true); },

@@ -4,6 +4,7 @@
 
 #include "dv/Core/Guard.h"
 #include "dv/Dialect/Plan.h"
+#include "dv/Dialect/Vhlo.h"
 #include "dv/Export/Export.h"
 #include "dv/Pipelines/Compile.h"
 #include "dv/TensorFlow/Format/Files.h"
@@ -39,6 +40,7 @@ void dv::writeText(const std::string &path, StringRef bytes) {
 JobContext::JobContext() : MLIRContext(Threading::DISABLED) {
   DialectRegistry registry;
   registerDialects(registry);
+  vhlo::registerTextDialects(registry);
   appendDialectRegistry(registry);
   printOpOnDiagnostic(false);
 }
@@ -101,6 +103,8 @@ LogicalResult Job::clean(ModuleOp module) const {
   PipelineOptions options = pipeline;
   bool isStableHlo = compile.target == Target::StableHlo;
   options.keepOneReplica = isStableHlo;
+  // Whatever else the module has, every back end knows these.
+  options.arithmetic = "graph";
   options.sharesState = sharesState(*this);
   // StableHLO and a GraphDef hold one entry, and the others must not keep its
   // weights from freezing.

@@ -1,37 +1,19 @@
 // Loads a model in any of its forms.
 
+#include "Load.h"
 #include "dv/Dialect/DV.h"
+#include "dv/Dialect/Vhlo.h"
 #include "dv/Pipelines/Job.h"
 #include "dv/TensorFlow/Format/Identify.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/Error.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
 using namespace dv;
-
-/// MLIR's parser recurses on brackets, with no limit of its own.
-static bool nestsTooDeeply(StringRef text) {
-  constexpr int kMaxDepth = 400;
-  int depth = 0;
-  for (size_t at = 0; at < text.size() && depth <= kMaxDepth; ++at) {
-    StringRef rest = text.substr(at);
-    if (rest.starts_with("//"))
-      at = std::min(text.find('\n', at), text.size());
-    else if (rest.starts_with("->"))
-      ++at;
-    else if (rest[0] == '"')
-      for (++at; at < text.size() && text[at] != '"';)
-        at += text[at] == '\\' ? 2 : 1;
-    else
-      depth = std::max(depth + StringRef("([{<").contains(rest[0]) -
-                           StringRef(")]}>").contains(rest[0]),
-                       0);
-  }
-  return depth > kMaxDepth;
-}
 
 static llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 readIr(const std::string &path) {
@@ -41,14 +23,30 @@ readIr(const std::string &path) {
   if (StringRef standIn = format::identifyStandIn(path); !standIn.empty())
     return llvm::createStringError(standIn);
   std::string text = format::decodeText((*file)->getBuffer());
-  if (nestsTooDeeply(text))
+  if (vhlo::nestsTooDeeply(text))
     return llvm::createStringError("its brackets nest too deeply");
   return llvm::MemoryBuffer::getMemBufferCopy(text, path);
 }
 
 bool dv::isIrFile(StringRef path) {
-  return path.ends_with_insensitive(".mlir") ||
-         path.ends_with_insensitive(".mlirbc");
+  if (path.ends_with_insensitive(".mlir") ||
+      path.ends_with_insensitive(".mlirbc") ||
+      path.ends_with_insensitive(".stablehlo"))
+    return true;
+  // A portable artifact has no extension of its own.
+  if (!llvm::sys::fs::is_regular_file(path))
+    return false;
+  auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
+                                          /*RequiresNullTerminator=*/false);
+  return file && vhlo::isArtifact((*file)->getBuffer());
+}
+
+static bool isPlainStableHlo(llvm::MemoryBufferRef file) {
+  StringRef bytes = file.getBuffer();
+  if (isBytecode(file))
+    return vhlo::isArtifact(bytes);
+  return !bytes.contains("dv.entry") && bytes.contains("main") &&
+         (bytes.contains("stablehlo.") || bytes.contains("mhlo."));
 }
 
 OwningOpRef<ModuleOp> dv::loadModel(MLIRContext &context,
@@ -57,10 +55,16 @@ OwningOpRef<ModuleOp> dv::loadModel(MLIRContext &context,
   if (!isIrFile(path))
     return importSavedModel(context, path, options);
   auto file = readIr(path);
-  if (!file) {
+  auto refuse = [&](llvm::Error error) -> OwningOpRef<ModuleOp> {
     emitError(UnknownLoc::get(&context))
-        << "cannot read '" << path << "': " << toString(file.takeError());
+        << "cannot read '" << path << "': " << toString(std::move(error));
     return nullptr;
+  };
+  if (!file)
+    return refuse(file.takeError());
+  if (isPlainStableHlo(**file)) {
+    auto wrapped = loadStableHlo(context, path, (*file)->getBuffer());
+    return wrapped ? std::move(*wrapped) : refuse(wrapped.takeError());
   }
   // Shared, so that resources in bytecode are mapped and not copied.
   auto sources = std::make_shared<llvm::SourceMgr>();

@@ -2,6 +2,7 @@
 
 #include "dv/StableHlo/StableHlo.h"
 #include "dv/Core/Passes.h"
+#include "dv/Dialect/Vhlo.h"
 #include "dv/Pipelines/Compile.h"
 #include "dv/TensorFlow/Export/Safetensors.h"
 #include "dv/TensorFlow/Format/Files.h"
@@ -12,7 +13,13 @@
 using namespace mlir;
 using namespace dv;
 
-static llvm::Error writeFiles(StableHlo &converted, const std::string &path) {
+static llvm::Error writeFiles(StableHlo &converted, const std::string &path,
+                              bool isPortable) {
+  std::string artifact;
+  if (isPortable)
+    if (llvm::Error error =
+            vhlo::writeArtifact(*converted.module).moveInto(artifact))
+      return error;
   SmallString<128> beside(path);
   llvm::sys::path::replace_extension(beside, "safetensors");
   if (!converted.tensors.empty() && beside == path)
@@ -20,7 +27,10 @@ static llvm::Error writeFiles(StableHlo &converted, const std::string &path) {
         "the module cannot have the name of its weights' file");
   // Neither file is replaced until both have been written.
   return format::writeFile(path, [&](raw_ostream &module) -> llvm::Error {
-    converted.module->print(module);
+    if (isPortable)
+      module << artifact;
+    else
+      converted.module->print(module);
     module.flush();
     if (converted.tensors.empty() ||
         static_cast<llvm::raw_fd_ostream &>(module).has_error())
@@ -43,14 +53,15 @@ LogicalResult dv::writeStableHlo(ModuleOp module, const std::string &path,
   PassManager passes(module.getContext());
   passes.addPass(createLowerToCorePass());
   passes.addPass(createInlineCompositesPass());
-  if (failed(passes.run(module)))
+  if (failed(passes.run(module)) ||
+      (options.isPortable && failed(spellSpecialFunctions(module))))
     return failure();
   FailureOr<StableHlo> converted = convertToStableHlo(
       *module.getOps<EntryOp>().begin(),
       {options.externalWeights, options.returnsStatus, options.replicas});
   if (failed(converted))
     return failure();
-  if (llvm::Error error = writeFiles(*converted, path))
+  if (llvm::Error error = writeFiles(*converted, path, options.isPortable))
     return emitError(loc, toString(std::move(error)));
   if (!options.returnsStatus && !converted->checks.empty())
     emitWarning(loc) << "XLA cannot fail a request, so the module answers even "

@@ -39,10 +39,11 @@ bool hlo::needsHost(plan::CallOp call) {
     return true;
   return !isCollective(call) && !isUnseeded(call) &&
          !llvm::is_contained<StringRef>(
-             {"Assert", "FFT", "OptionalNone", "TensorListFromTensor",
-              "TensorListGather", "TensorListGetItem", "TensorListLength",
-              "TensorListReserve", "TensorListScatterIntoExistingList",
-              "TensorListSetItem", "TensorListStack"},
+             {"Assert", "Bitcast", "FFT", "OptionalNone", "RFFT",
+              "TensorListFromTensor", "TensorListGather", "TensorListGetItem",
+              "TensorListLength", "TensorListReserve",
+              "TensorListScatterIntoExistingList", "TensorListSetItem",
+              "TensorListStack"},
              call.getBuiltin());
 }
 
@@ -132,11 +133,11 @@ Value Converter::convertFft(plan::CallOp call) {
   Value x = get(call.getOperand(0));
   if (ShapedType::isDynamic(getType(x).getShape().back()))
     rt::fail("StableHLO needs the length of a Fourier transform");
-  bool inverse = call.getOptions().getAs<BoolAttr>("inverse").getValue();
-  return b.emit(
-      "fft", x.getType(), x,
-      {b.spelled("fft_type", inverse ? "fft_type IFFT" : "fft_type FFT"),
-       b.named("fft_length", getType(x).getShape().take_back())});
+  auto inverse = call.getOptions().getAs<BoolAttr>("inverse");
+  StringRef kind = inverse && inverse.getValue() ? "IFFT" : call.getBuiltin();
+  return b.emit("fft", call.getResult(0).getType(), x,
+                {b.spelled("fft_type", "fft_type " + kind),
+                 b.named("fft_length", getType(x).getShape().take_back())});
 }
 
 Value Converter::convertRandom(plan::CallOp call) {
@@ -152,8 +153,11 @@ Value Converter::convertRandom(plan::CallOp call) {
 Values Converter::convertCall(plan::CallOp call) {
   if (needsHost(call))
     rt::fail(call.getBuiltin().str(), " runs on the host");
-  if (call.getBuiltin() == "FFT")
+  if (call.getBuiltin().ends_with("FFT"))
     return {convertFft(call)};
+  if (call.getBuiltin() == "Bitcast")
+    return {b.emit("bitcast_convert", call.getResult(0).getType(),
+                   get(call.getOperand(0)))};
   if (call.getBuiltin() == "random.reserve")
     return llvm::map_to_vector(call.getResults(), [&](Value unused) {
       return b.broadcast(b.scalar(getElement(unused), 0), b.getShape(unused));

@@ -15,6 +15,12 @@ static Value widen(hlo::Builder &b, Value x) {
   return element.isF16() || element.isBF16() ? b.convert(x, b.getF32Type()) : x;
 }
 
+/// By default XLA may round float32 operands to fewer bits on a GPU or a TPU.
+static NamedAttribute askFullPrecision(hlo::Builder &b) {
+  Attribute highest = b.spelled("precision", "precision HIGHEST").getValue();
+  return b.getNamedAttr("precision_config", b.getArrayAttr({highest, highest}));
+}
+
 /// The input with exactly the pixels that the windows read, so that the op
 /// itself needs no padding, which could not be dynamic.
 Value Converter::padForWindow(Operation *op, Value x, Value value,
@@ -55,7 +61,7 @@ Value Converter::convertConv(core::ConvOp op) {
        b.named("window_strides", op.getStrides()),
        b.named("rhs_dilation", op.getDilations()),
        b.named("feature_group_count", op.getGroupsAttr().getInt()),
-       b.named("batch_group_count", 1)});
+       b.named("batch_group_count", 1), askFullPrecision(b)});
 }
 
 Value Converter::convertPool(core::PoolOp op) {
@@ -148,7 +154,8 @@ Value Converter::convertReduction(Operation *op) {
                 llvm::interleaved_array(axes).str(), batches + 1, batches);
             return b.emit("dot_general", op.getType(),
                           {getAs(op.getLhs(), op), getAs(op.getRhs(), op)},
-                          b.spelled("dot_dimension_numbers", numbers));
+                          {b.spelled("dot_dimension_numbers", numbers),
+                           askFullPrecision(b)});
           })
           .Case([&](core::ConvOp op) { return convertConv(op); })
           .Case([&](core::PoolOp op) { return convertPool(op); })

@@ -68,6 +68,7 @@ class Verifying(Targeting, total=False):
 
 class Compiling(Targeting, Changing, total=False):
     external_weights: bool
+    portable: bool
     status: bool
 
 

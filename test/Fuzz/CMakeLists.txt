@@ -20,8 +20,11 @@ if(DV_BUILD_SERVER)
   target_link_libraries(dv-fuzz-server PRIVATE DVServer)
 endif()
 
+dv_add_fuzzer(Artifact)
 dv_add_fuzzer(Model Mutation.cpp)
-target_link_libraries(dv-fuzz-model PRIVATE DVPipelines)
+foreach(target dv-fuzz-artifact dv-fuzz-model)
+  target_link_libraries(${target} PRIVATE DVPipelines)
+  target_precompile_headers(${target} REUSE_FROM DVPrecompiled)
+endforeach()
 set_source_files_properties(Model.cpp PROPERTIES
                             COMPILE_DEFINITIONS DV_CASES="${PROJECT_SOURCE_DIR}/test/data/cases")
-target_precompile_headers(dv-fuzz-model REUSE_FROM DVPrecompiled)

@@ -6,7 +6,7 @@ import pytest
 import seeds
 from support import tool
 
-SLOW = {"checkpoint", "dvm", "model", "tokenizer"}
+SLOW = {"artifact", "checkpoint", "dvm", "model", "tokenizer"}
 FINDINGS = Path(__file__).parent / "findings"
 
 

@@ -41,6 +41,18 @@ def model(scratch):
             yield saved.SerializeToString()
 
 
+def artifact(scratch):
+    import jax
+    from Xla.jax_cases import FAMILIES
+
+    unchecked = [jax.export.DisabledSafetyCheck.custom_call("ApproxTopK")]
+    for family in FAMILIES:
+        for function, *arguments in list(family())[::4]:
+            exported = jax.export.export(jax.jit(function), disabled_checks=unchecked)(*arguments)
+            yield exported.mlir_module_serialized
+        yield exported.mlir_module().encode()
+
+
 def checkpoint(scratch):
     import tensorflow as tf
     from tensorflow.core.protobuf import tensor_bundle_pb2
@@ -167,7 +179,18 @@ def tokenizer(scratch):
 
 TARGETS = {
     make.__name__: make
-    for make in (model, checkpoint, dvm, example, image, npy, request, serialized, tokenizer)
+    for make in (
+        model,
+        artifact,
+        checkpoint,
+        dvm,
+        example,
+        image,
+        npy,
+        request,
+        serialized,
+        tokenizer,
+    )
 }
 if HAS_SERVER:
     TARGETS["server"] = server

@@ -32,6 +32,8 @@ ONLY_FINITE = {
     "MatrixSolveLs",
     # TensorFlow returns memory that it never wrote.
     "Cholesky",
+    # XLA returns the last step of an iteration that did not converge.
+    "XlaSelfAdjointEig",
     # Whether TensorFlow's comparisons pick a NaN depends on where it stands.
     *names("""MaxPool MaxPool3D MaxPoolV2 MaxPoolGrad MaxPoolGradV2 MaxPool3DGrad MaxPoolWithArgmax
         Dilation2D NthElement SparseReduceMax SparseReduceMaxSparse LogMatrixDeterminant RGBToHSV

@@ -208,3 +208,35 @@ def test_a_saved_step_runs_on_its_replicas(name, entry, replicas, tmp_path):
     [answers] = run_replicas(tmp_path / "one.mlir", requests, 1, replicas)
     assert_answers(answers[:1], [case.expected[case.requests.index(first)]], **case.tolerance)
     assert_answers(answers, answer(source[0], [first] * 3, source[1]), **case.tolerance)
+
+
+def test_a_step_from_jax_runs_on_four_replicas(tmp_path):
+    requests, model = EXAMPLE / "requests.jsonl", tmp_path / "step.mlir"
+    model.write_bytes(subprocess.check_output([sys.executable, EXAMPLE / "from_jax.py"]))
+    lines = parse_lines(requests.read_text())
+    expected = [
+        {"outputs": {name: line["outputs"][name] for name in ("loss", "weights")}}
+        for line in answer(EXAMPLE / "step.mlir", lines, "--replicas=4")
+    ]
+    assert_answers(answer(model, lines, "--replicas=4"), expected)
+    write(tmp_path / "one.mlir", model, "--replicas=4")
+    (answers,) = run_replicas(tmp_path / "one.mlir", requests, 1)
+    assert_answers(answers, expected)
+
+
+@pytest.mark.parametrize("name", [n for n in CASES if not needs_host(n) and n not in REFUSED])
+@pytest.mark.parametrize("form", ["text", "portable", "portable, printed by jaxlib"])
+def test_dv_reads_its_module_back(name, form, tmp_path):
+    from jax._src.interpreters import mlir
+    from jaxlib.mlir.dialects import stablehlo
+
+    case, path = Case(name), tmp_path / "m.mlir"
+    if len(case.entries) > 1:
+        pytest.skip("a module has one entry")
+    write(path, *case.source, "--status", *([] if form == "text" else ["--portable"]))
+    if "jaxlib" in form:
+        with mlir.make_ir_context() as context:
+            path.write_text(
+                str(stablehlo.deserialize_portable_artifact(context, path.read_bytes()))
+            )
+    case.check(answer(path, [{"inputs": line["inputs"]} for line in case.requests]))

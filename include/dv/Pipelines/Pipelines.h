@@ -17,7 +17,8 @@ void registerDialects(mlir::DialectRegistry &registry);
 /// Makes dv's passes and pipelines known by name.
 void registerPasses();
 
-/// Reads a SavedModel, or an .mlir or .mlirbc file. Null after a diagnostic.
+/// Reads a SavedModel, an .mlir or .mlirbc file, or a StableHLO module. Null
+/// after a diagnostic.
 mlir::OwningOpRef<mlir::ModuleOp> loadModel(mlir::MLIRContext &context,
                                             const std::string &path,
                                             const ImportOptions &options = {});
@@ -89,6 +90,8 @@ struct CompileOptions {
   /// to calibrate on, activations are rounded too, and remarks give the errors.
   bool quantizes = false;
   std::string calibration;
+  /// For StableHLO: whether it is a portable artifact, and not text.
+  bool isPortable = false;
 };
 
 /// Compiles a module that has been through the pipeline, which is lowered on

@@ -29,6 +29,10 @@ struct StableHlo {
   std::vector<std::string> checks;
 };
 
+/// Replaces the functions of real numbers that would become ops of CHLO, which
+/// a portable artifact cannot hold.
+mlir::LogicalResult spellSpecialFunctions(mlir::ModuleOp module);
+
 /// Needs an entry that has been through `--dv-lower-to-core`.
 mlir::FailureOr<StableHlo> convertToStableHlo(EntryOp entry,
                                               const StableHloOptions &options);

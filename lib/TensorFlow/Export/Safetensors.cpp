@@ -1,11 +1,12 @@
-// Writes tensors in the safetensors format: the length of a JSON header, the
-// header, and the bytes.
+// Tensors in the safetensors format: the length of a JSON header, the header,
+// and the bytes.
 
 #include "dv/TensorFlow/Export/Safetensors.h"
 
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/EndianStream.h"
 #include "llvm/Support/JSON.h"
+#include "llvm/Support/MemoryBuffer.h"
 
 using namespace dv;
 
@@ -50,4 +51,54 @@ dv::writeSafetensors(const std::map<std::string, rt::Tensor> &tensors,
   for (const auto *entry : order)
     file.write(entry->second.getBytes(), entry->second.getByteSize());
   return llvm::Error::success();
+}
+
+/// No tensor if the entry does not describe one within `data`.
+static rt::Tensor viewEntry(const llvm::json::Value &entry,
+                            llvm::StringRef data,
+                            const std::shared_ptr<llvm::MemoryBuffer> &file) {
+  llvm::json::Path::Root root;
+  llvm::json::ObjectMapper fields(entry, root);
+  std::string type;
+  rt::Shape shape;
+  std::vector<uint64_t> range;
+  if (!fields || !fields.map("dtype", type) || !fields.map("shape", shape) ||
+      !fields.map("data_offsets", range) || range.size() != 2 || type.empty())
+    return {};
+  llvm::StringRef bytes = data.slice(range[0], range[1]);
+  for (uint8_t number = 0; number <= llvm::to_underlying(rt::DType::U64);
+       ++number) {
+    auto dtype = static_cast<rt::DType>(number);
+    if (getTypeName(dtype) == type &&
+        std::cmp_equal(bytes.size() / rt::getWidth(dtype),
+                       rt::countElements(shape)))
+      return rt::Tensor::borrow(dtype, shape, bytes.data(), file);
+  }
+  return {};
+}
+
+llvm::Expected<std::map<std::string, rt::Tensor>>
+dv::readSafetensors(const std::string &path) {
+  auto opened = llvm::errorOrToExpected(llvm::MemoryBuffer::getFile(path));
+  if (!opened)
+    return opened.takeError();
+  std::shared_ptr<llvm::MemoryBuffer> file = std::move(*opened);
+  llvm::StringRef rest = file->getBuffer().substr(sizeof(uint64_t));
+  uint64_t length =
+      rest.empty() ? 0
+                   : llvm::support::endian::read64le(file->getBufferStart());
+  auto header =
+      llvm::expectedToOptional(llvm::json::parse(rest.take_front(length)));
+  if (!header || !header->getAsObject())
+    return llvm::createStringError("its header is damaged");
+  std::map<std::string, rt::Tensor> tensors;
+  for (const auto &[name, entry] : *header->getAsObject()) {
+    if (name == "__metadata__")
+      continue;
+    tensors[name.str()] = viewEntry(entry, rest.substr(length), file);
+    if (!tensors[name.str()])
+      return llvm::createStringError("its entry '" + name.str() +
+                                     "' is damaged");
+  }
+  return tensors;
 }

@@ -320,6 +320,7 @@ Handled importer::importControlFlow(Model &model, OpBuilder &builder,
   if (kind == "TPUPartitionedCall")
     return importer.importCall(ValueRange(site.operands).drop_back());
   kind.consume_front("Stateless");
+  kind.consume_front("Xla");
   if (kind == "If")
     return importer.importIf();
   if (kind == "Case")

@@ -6,6 +6,7 @@
 #include "dv/Dialect/Graph.h"
 #include "dv/Dialect/Origin.h"
 #include "dv/Dialect/Spelling.h"
+#include "dv/Dialect/Vhlo.h"
 #include "dv/TensorFlow/Rules/Lowering.h"
 #include "dv/TensorFlow/Rules/Passes.h"
 
@@ -67,6 +68,25 @@ static bool isAccessInCallee(Operation *op,
   return callees.contains(op->getParentOfType<func::FuncOp>().getNameAttr()) &&
          op->getNumOperands() > 0 &&
          isa<ResourceType>(getElementTypeOrSelf(op->getOperand(0)));
+}
+
+/// The functions that ops of XLA take as attributes, which their rules inline.
+static SetVector<Operation *> findComputations(ModuleOp module) {
+  SetVector<Operation *> found;
+  module.walk([&](Operation *op) {
+    auto node = dyn_cast<graph::NodeOp>(op);
+    if (!(node && node.getKind().starts_with("Xla")) && !vhlo::isStableHlo(op))
+      return;
+    for (NamedAttribute attribute :
+         node ? NamedAttrList(node.getOptions()) : vhlo::flattenAttributes(op))
+      attribute.getValue().walk([&](FlatSymbolRefAttr name) {
+        if (auto function = module.lookupSymbol<func::FuncOp>(name))
+          found.insert(function);
+      });
+  });
+  for (EntryOp entry : module.getOps<EntryOp>())
+    found.remove(module.lookupSymbol(entry.getFunction()));
+  return found;
 }
 
 /// Reports every op that has no rule in one error.
@@ -151,12 +171,17 @@ struct LowerToCore : dv::impl::LowerToCorePassBase<LowerToCore> {
     spellInGraph(module);
     SmallVector<func::FuncOp> functions(module.getOps<func::FuncOp>());
     llvm::erase_if(functions, isLowered);
+    SetVector<Operation *> inlined = findComputations(module);
+    llvm::erase_if(functions,
+                   [&](func::FuncOp x) { return inlined.contains(x); });
     if (failed(checkSupported(&getContext(), functions)))
       return signalPassFailure();
     SymbolTable symbols(module);
     for (func::FuncOp function : functions)
       if (failed(lower(function, symbols)))
         return signalPassFailure();
+    for (Operation *function : inlined)
+      function->erase();
     eraseUnused(module);
   }
 };

@@ -13,12 +13,14 @@
 #include "dv/TensorFlow/Rules/Lowering.h"
 
 #include "Families/Rules.h"
+#include "Hlo/Module.h"
 #include "Holders.h"
 #include "OpenRanks.h"
 #include "dv/Core/Data.h"
 #include "dv/Dialect/Evidence.h"
 #include "dv/Dialect/Graph.h"
 #include "dv/Dialect/Origin.h"
+#include "dv/Dialect/Vhlo.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -49,6 +51,9 @@ Lowering::Lowering(func::FuncOp function, SymbolTable &symbols, Mode mode)
 bool Lowering::isSupported(Operation *op) {
   if (auto node = dyn_cast<graph::NodeOp>(op))
     return findRule(node.getKind());
+  // Its rule says what is wrong with it.
+  if (vhlo::isStableHlo(op))
+    return true;
   if (auto access = dyn_cast<AccessOpInterface>(op))
     return !access.getComponentAttr() && !hasEvidence(op);
   return isa<ConstantOp, HandleOp, graph::TruthOp, tensor::CastOp, scf::IfOp,
@@ -149,6 +154,10 @@ Values Lowering::lowerOp(Operation *op) {
     return applyRule(node.getKind(), operands, options,
                      getHolderTypes(node.getResultTypes()));
   }
+  if (vhlo::isStableHlo(op))
+    return llvm::map_to_vector(
+        lowerHloOp(core, symbols, op, [&](Value x) { return lookup(x); }),
+        [](Expr x) { return x.getValue(); });
   if (auto cast = dyn_cast<tensor::CastOp>(op))
     return lowerCast(operands[0], cast.getType());
   if (auto handle = dyn_cast<HandleOp>(op))

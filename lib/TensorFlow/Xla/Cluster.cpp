@@ -1,5 +1,5 @@
 // Turns a sequence of graph ops into one XlaCallModule node. The ops are copied
-// into a function, lowered to `core`, and converted to StableHLO text.
+// into a function, lowered to `core`, and converted to a portable artifact.
 //
 // XLA knows its arguments' shapes when it compiles, but not their values. So an
 // integer input that decides a shape is "carried": it is passed as the extents
@@ -13,6 +13,8 @@
 #include "dv/Core/Data.h"
 #include "dv/Core/Rewrite.h"
 #include "dv/Dialect/NodeBuilder.h"
+#include "dv/Dialect/Vhlo.h"
+#include "dv/Dialect/XlaCall.h"
 #include "dv/StableHlo/Converter.h"
 #include "dv/TensorFlow/Rules/Lowering.h"
 
@@ -174,6 +176,8 @@ std::optional<Cluster> Cluster::convert(ArrayRef<Operation *> ops,
       return std::nullopt;
     function.getBody().takeBody(lowering.takeBody());
     eraseUnused(*module);
+    if (failed(spellSpecialFunctions(*module)))
+      return std::nullopt;
     if (function.walk([](plan::CallOp) { return WalkResult::interrupt(); })
             .wasInterrupted())
       return std::nullopt;
@@ -189,8 +193,9 @@ std::optional<Cluster> Cluster::convert(ArrayRef<Operation *> ops,
 
     auto &converted = std::get<StableHlo>(outcome);
     (*converted.module)->removeAttr("dv.checks");
-    llvm::raw_string_ostream stream(cluster.text);
-    converted.module->print(stream, OpPrintingFlags().assumeVerified());
+    if (llvm::errorToBool(
+            vhlo::writeArtifact(*converted.module).moveInto(cluster.artifact)))
+      return std::nullopt;
     llvm::append_range(cluster.resultTypes,
                        function.front().back().getOperandTypes());
     cluster.checks = std::move(converted.checks);
@@ -198,26 +203,7 @@ std::optional<Cluster> Cluster::convert(ArrayRef<Operation *> ops,
   }
 }
 
-/// Raises the error of the check that failed, as TensorFlow's own op would.
-static void assertPassed(OpBuilder &builder, Location loc, Value status,
-                         std::vector<std::string> checks) {
-  graph::NodeBuilder math(builder, loc);
-  // Checks are numbered from 1, since a status of 0 means that all passed.
-  checks.insert(checks.begin(), "");
-  Value messages = ConstantOp::create(
-      builder, loc,
-      toAttribute(builder.getContext(),
-                  rt::Tensor::fromStrings({std::ssize(checks)}, checks)));
-  Value message = math.apply("GatherV2", {messages, status, math.int32(0)});
-  Value passed =
-      math.apply("Equal", {status, math.int32(0)}, builder.getI1Type());
-  graph::NodeOp::create(builder, loc, TypeRange(), "Assert", {passed, message},
-                        builder.getDictionaryAttr({}), ArrayAttr());
-}
-
 void Cluster::replace(Facts &facts) const {
-  // The newest version that TensorFlow 2.15 and all later releases read.
-  constexpr int64_t kVersion = 9;
   OpBuilder builder(ops[0]->getContext());
   builder.setInsertionPointAfter(ops.back());
   Location loc = NameLoc::get(builder.getStringAttr("XlaCallModule"));
@@ -230,24 +216,9 @@ void Cluster::replace(Facts &facts) const {
   }
   SmallVector<Type> types = resultTypes;
   types.push_back(RankedTensorType::get({}, builder.getI32Type()));
-  SmallVector<Attribute> shapes;
-  for (Type type : types)
-    shapes.push_back(graph::ShapeAttr::get(
-        builder.getContext(), /*ranked=*/true,
-        llvm::map_to_vector(
-            cast<ShapedType>(type).getShape(),
-            [](int64_t extent) { return std::max<int64_t>(extent, -1); })));
-  // The module suits any platform, but the op must name one.
-  DictionaryAttr options = builder.getDictionaryAttr(
-      {{"version", builder.getI64IntegerAttr(kVersion)},
-       {"module", builder.getStringAttr(text)},
-       {"Sout", builder.getArrayAttr(shapes)},
-       {"platforms", builder.getStrArrayAttr({"CPU"})},
-       {"disabled_checks", builder.getStrArrayAttr({"platform"})}});
-  auto node = graph::NodeOp::create(builder, loc, types, "XlaCallModule",
-                                    operands, options, ArrayAttr());
+  auto node = graph::callModule(builder, loc, artifact, operands, types);
   if (!checks.empty())
-    assertPassed(builder, loc, node.getResults().back(), checks);
+    graph::assertPassed(builder, loc, node.getResults().back(), checks);
   for (auto [output, result] : llvm::zip(outputs, node.getResults())) {
     Value old = output, value = graph::castTo(builder, result, old.getType());
     Fact fact = facts.lookup(old);

@@ -41,7 +41,7 @@ private:
   /// an empty tensor.
   llvm::DenseSet<mlir::Value> carried;
 
-  std::string text;
+  std::string artifact;
   llvm::SmallVector<mlir::Type> resultTypes;
   std::vector<std::string> checks;
 };

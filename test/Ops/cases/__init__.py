@@ -18,6 +18,7 @@ from . import (
     state,
     strings,
     tokenizers,
+    xla,
 )
 
 MODULES = (
@@ -35,5 +36,6 @@ MODULES = (
     state,
     strings,
     tokenizers,
+    xla,
 )
 FAMILIES = [family for module in MODULES for family in module.FAMILIES]

@@ -6,8 +6,9 @@
 // CHECK-LABEL: func.func @mixed
 // CHECK: %[[IDS:.*]] = graph.op "StringToHashBucketFast"
 // CHECK-NEXT: %[[XLA:.*]]:2 = graph.op "XlaCallModule"(%arg0, %[[IDS]])
-// CHECK-SAME: stablehlo.exponential
-// CHECK-SAME: stablehlo.gather
+// CHECK-SAME: StableHLO_v0.14.0
+// CHECK-SAME: exponential_v1
+// CHECK-SAME: gather_v1
 // CHECK: node 'pick': an index is out of range
 // CHECK: graph.op "Equal"(%[[XLA]]#1
 // CHECK-NEXT: graph.op "Assert"

@@ -14,6 +14,10 @@ namespace dv {
 llvm::Error writeSafetensors(const std::map<std::string, rt::Tensor> &tensors,
                              llvm::raw_ostream &file);
 
+/// The tensors borrow from the file, which they keep open.
+llvm::Expected<std::map<std::string, rt::Tensor>>
+readSafetensors(const std::string &path);
+
 } // namespace dv
 
 #endif // DV_TENSORFLOW_EXPORT_SAFETENSORS_H

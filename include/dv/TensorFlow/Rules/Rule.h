@@ -61,6 +61,9 @@ const Rule *findRule(llvm::StringRef kind);
 
 /// TensorFlow's kinds that have rules, sorted.
 std::vector<llvm::StringRef> listRules();
+/// Likewise StableHLO's ops, CHLO's with their prefix, and custom calls after
+/// "@".
+std::vector<llvm::StringRef> listHloRules();
 
 } // namespace dv
 
