@@ -36,7 +36,8 @@ OUTSIDE = {
     r"llvm/IR/|mlir/Dialect/(GPU|LLVMIR|Linalg|Vector)/": {"Codegen"},
     r"google/protobuf/": {"Format", "Server"},
     r"grpcpp/|boost/|absl/|rapidjson/|prometheus/|openssl/": {"Server"},
-    r"leveldb/|flatbuffers/|protozero/": {"Runtime"},
+    r"leveldb/|flatbuffers/": {"Runtime"},
+    r"protozero/": {"Runtime", "Rules"},
 }
 
 

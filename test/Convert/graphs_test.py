@@ -210,12 +210,14 @@ def test_ops_for_the_top_level_of_a_graph(tmp_path):
 
 
 def test_an_op_that_tensorflow_has_dropped(tmp_path):
-    bucket = signature(x=tf.float32)(
-        lambda x: raw.BoostedTreesBucketize(float_values=[x], bucket_boundaries=[[0.0]])[0]
-    )
-    tf.saved_model.save(tf.Module(), tmp_path / "model", bucket)
+    @signature(x=tf.float32)
+    def summarize(x):
+        op = raw.BoostedTreesMakeQuantileSummaries
+        return op(float_values=[x], example_weights=x, epsilon=0.1)[0]
+
+    tf.saved_model.save(tf.Module(), tmp_path / "model", summarize)
     said = dv("check", tmp_path / "model", status=(1,)).stdout
-    assert "has no CPU kernel for BoostedTreesBucketize" in said
+    assert "has no CPU kernel for BoostedTreesMakeQuantileSummaries" in said
 
 
 @pytest.fixture

@@ -224,19 +224,47 @@ def test_a_step_from_jax_runs_on_four_replicas(tmp_path):
     assert_answers(answers, expected)
 
 
-@pytest.mark.parametrize("name", [n for n in CASES if not needs_host(n) and n not in REFUSED])
-@pytest.mark.parametrize("form", ["text", "portable", "portable, printed by jaxlib"])
-def test_dv_reads_its_module_back(name, form, tmp_path):
+def print_by_jaxlib(path):
     from jax._src.interpreters import mlir
     from jaxlib.mlir.dialects import stablehlo
 
-    case, path = Case(name), tmp_path / "m.mlir"
-    if len(case.entries) > 1:
-        pytest.skip("a module has one entry")
-    write(path, *case.source, "--status", *([] if form == "text" else ["--portable"]))
-    if "jaxlib" in form:
-        with mlir.make_ir_context() as context:
-            path.write_text(
-                str(stablehlo.deserialize_portable_artifact(context, path.read_bytes()))
-            )
-    case.check(answer(path, [{"inputs": line["inputs"]} for line in case.requests]))
+    with mlir.make_ir_context() as context:
+        return str(stablehlo.deserialize_portable_artifact(context, path.read_bytes()))
+
+
+def ask_with_shared_state(paths, requests):
+    """Each module is one entry, so the state goes between them as inputs and outputs."""
+    import safetensors.numpy
+
+    state, taken, answers = {}, {}, []
+    for entry, path in paths.items():
+        text = print_by_jaxlib(path).replace('"state", dv.name = "', '"input", dv.name = "state ')
+        path.write_text(text)
+        stored = path.with_suffix(".safetensors")
+        taken[entry] = safetensors.numpy.load_file(stored) if stored.exists() else {}
+        state |= {f"state {name}": value.tolist() for name, value in taken[entry].items()}
+    for line in requests:
+        own = {f"state {name}": state[f"state {name}"] for name in taken[line["signature_name"]]}
+        request = {"inputs": line["inputs"] | own}
+        answers += answer(paths[line["signature_name"]], [request], "--target=reference")
+        outputs = answers[-1].get("outputs", {})
+        state |= {name: outputs.pop(name) for name in own if name in outputs}
+    return answers
+
+
+@pytest.mark.parametrize("name", [n for n in CASES if not needs_host(n) and n not in REFUSED])
+def test_dv_reads_its_module_back(name, tmp_path):
+    case = Case(name)
+    paths = {entry: tmp_path / f"{i}.mlir" for i, entry in enumerate(case.entries)}
+    if len(paths) > 1:
+        for entry, path in paths.items():
+            write(path, case.source[0], f"--entry={entry}", "--status", "--no-freeze", "--portable")
+        case.check(ask_with_shared_state(paths, case.requests))
+        return
+    (path,) = paths.values()
+    requests = [{"inputs": line["inputs"]} for line in case.requests]
+    for flags in (["--external-weights"], ["--portable"]):
+        write(path, *case.source, "--status", *flags)
+        case.check(answer(path, requests, "--target=reference"))
+    path.write_text(print_by_jaxlib(path))
+    case.check(answer(path, requests))

@@ -104,7 +104,11 @@ static Operation *wrap(ArrayRef<Operation *> ops) {
   for (Operation *op : ops)
     op->moveBefore(body, body->end());
   scf::YieldOp::create(builder, loc, results);
-  copySmallConstants(call.getRegion());
+  // Inner regions too, since XLA's loops cannot carry an Assert's message.
+  call->walk([](Region *region) {
+    if (!region->empty())
+      copySmallConstants(*region);
+  });
   return call;
 }
 

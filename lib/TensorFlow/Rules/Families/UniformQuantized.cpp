@@ -165,7 +165,8 @@ static Results multiplyUniformly(const Node &n) {
 
 /// The attribute is a serialized message. Its fields are the input's batch,
 /// feature and spatial axes, and then the like for the filter and the result.
-static ConvolutionLayout readConvolutionLayout(const Node &n, int64_t rank) {
+static ConvolutionLayout readConvolutionLayout(const Node &n,
+                                               int64_t rank) try {
   using enum protozero::pbf_wire_type;
   StringRef message = n.getString("dimension_numbers");
   // A message leaves out an axis that is 0.
@@ -195,6 +196,8 @@ static ConvolutionLayout readConvolutionLayout(const Node &n, int64_t rank) {
     return order;
   };
   return {gather({1, 3, 2}), gather({6, 4, 5}), gather({7, 9, 8})};
+} catch (const protozero::exception &) {
+  rt::fail("the dimension numbers are damaged");
 }
 
 /// A convolution into int32, of operands in the layout of `core.conv`.

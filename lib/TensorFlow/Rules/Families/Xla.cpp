@@ -9,7 +9,8 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "llvm/Support/DataExtractor.h"
+
+#include <protozero/pbf_reader.hpp>
 
 using namespace mlir;
 using namespace dv;
@@ -105,20 +106,23 @@ struct XlaNode {
   /// The dimension numbers are a protocol buffer of integers alone. `fields`
   /// has their names in the order of their numbers, from 1.
   XlaNode &setNumbers(ArrayRef<StringRef> fields) {
-    constexpr uint64_t kPackedList = 2;
-    llvm::DataExtractor bytes(n.getString("dimension_numbers"),
-                              /*IsLittleEndian=*/true, 0);
-    llvm::DataExtractor::Cursor at(0);
+    using enum protozero::pbf_wire_type;
+    StringRef message = n.getString("dimension_numbers");
     std::map<uint64_t, Axes> values;
-    while (at && !bytes.eof(at)) {
-      uint64_t tag = bytes.getULEB128(at);
-      uint64_t size = tag % 8 == kPackedList ? bytes.getULEB128(at) : 1,
-               end = at.tell() + size;
-      while (at && at.tell() < end)
-        values[tag / 8].push_back(static_cast<int64_t>(bytes.getULEB128(at)));
-    }
-    if (llvm::errorToBool(at.takeError()))
+    try {
+      protozero::pbf_reader reader(message.data(), message.size());
+      while (reader.next()) {
+        Axes &field = values[reader.tag()];
+        if (reader.has_wire_type(length_delimited))
+          llvm::append_range(field, reader.get_packed_int64());
+        else if (reader.has_wire_type(varint))
+          field.push_back(reader.get_int64());
+        else
+          reader.skip();
+      }
+    } catch (const protozero::exception &) {
       rt::fail("its dimension numbers are damaged");
+    }
     for (auto [i, name] : llvm::enumerate(fields))
       if (!name.empty())
         set(name, values[i + 1]);
