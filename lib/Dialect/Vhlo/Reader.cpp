@@ -2,6 +2,7 @@
 // dialect gives it the ops, and decodes the types and the attributes.
 
 #include "Vhlo/Encoding.h"
+#include "Vhlo/Rehearsal.h"
 #include "dv/Dialect/Vhlo.h"
 
 #include "mlir/Bytecode/BytecodeImplementation.h"
@@ -334,6 +335,16 @@ static llvm::Error refuseAsTooNew(llvm::VersionTuple version) {
       "; serialise it for an older version");
 }
 
+/// A later version of an op must not pass for the one that dv knows.
+static std::string findUnknownOp(ModuleOp module) {
+  std::string problem;
+  module.walk([&](Operation *op) {
+    if (!op->isRegistered() && op->getName().getDialectNamespace() == "vhlo")
+      problem = "there is no op " + op->getName().getStringRef().str();
+  });
+  return problem;
+}
+
 llvm::Expected<vhlo::Source> vhlo::Source::read(StringRef bytes) {
   llvm::VersionTuple version;
   bool isBinary = bytes.starts_with(kBytecodeMagic);
@@ -363,22 +374,23 @@ llvm::Expected<vhlo::Source> vhlo::Source::read(StringRef bytes) {
     else if (problem.empty())
       problem = found.str();
   });
-  StringRef unknown;
   // The lexer looks for a NUL after the text.
   std::string terminated(bytes);
-  source.module = parseSourceString<ModuleOp>(
-      terminated,
-      ParserConfig(source.context.get(), /*verifyAfterParse=*/false));
-  // A later version of an op must not pass for the one that dv knows.
-  if (source.module)
-    source.module->walk([&](Operation *op) {
-      if (!op->isRegistered() && op->getName().getDialectNamespace() == "vhlo")
-        unknown = op->getName().getStringRef();
-    });
-  if (source.module && unknown.empty())
+  auto parse = [&]() -> std::string {
+    source.module = parseSourceString<ModuleOp>(
+        terminated,
+        ParserConfig(source.context.get(), /*verifyAfterParse=*/false));
+    if (!source.module)
+      return problem.empty() ? "it is not a module" : problem;
+    return findUnknownOp(*source.module);
+  };
+  // MLIR's reader can write to freed memory as it gives up on damaged bytecode.
+  if (isBinary)
+    problem = rehearse(parse);
+  if (problem.empty())
+    problem = parse();
+  if (problem.empty())
     return source;
-  if (!unknown.empty())
-    problem = "there is no op " + unknown.str();
   if (version > kNewestKnown)
     return refuseAsTooNew(version);
   if (!isBinary)
