@@ -76,9 +76,8 @@ OwningOpRef<ModuleOp> Job::load(MLIRContext &context) const {
   ImportOptions options = import;
   options.withSiblings = sharesState(*this);
   options.reportsLosses = converts && !writesGraphDef();
-  // A GraphDef has no variables for their functions to take, and XLA's
-  // clusters do not reach into them.
-  options.keepsPipelines = converts && !writesGraphDef() && !xla;
+  // A GraphDef has no variables for their functions to take.
+  options.keepsPipelines = converts && !writesGraphDef();
   OwningOpRef<ModuleOp> module = loadModel(context, model, options);
   if (!module)
     return nullptr;
