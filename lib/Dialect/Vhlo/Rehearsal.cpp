@@ -21,9 +21,13 @@ static constexpr llvm::StringLiteral kEndOfReport = "\n";
 [[noreturn]] static void runChild(llvm::function_ref<std::string()> work,
                                   int report) noexcept {
   // The host's handlers would take the fault for their own.
-  for (int number : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP})
+  for (int number :
+       {SIGABRT, SIGALRM, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP})
     (void)std::signal(number, SIG_DFL);
   close(STDERR_FILENO);
+  // Damage can also make it loop. A sound gigabyte takes a few seconds.
+  constexpr unsigned kMostSeconds = 20;
+  alarm(kMostSeconds);
   llvm::raw_fd_ostream(report, /*shouldClose=*/true) << work() << kEndOfReport;
   _exit(0);
 }
