@@ -24,10 +24,14 @@ unsigned dv::rt::countProcessors() {
 template <typename Predicate>
 static bool spinUntil(Predicate done) {
   using Clock = std::chrono::steady_clock;
-  auto deadline = Clock::now() + std::chrono::microseconds(500);
+  Clock::time_point start = Clock::now();
   while (!done()) {
-    if (Clock::now() > deadline)
+    Clock::duration waited = Clock::now() - start;
+    if (waited > std::chrono::microseconds(500))
       return false;
+    // In a busy server, threads that have requests to read need the processor.
+    if (waited > std::chrono::microseconds(5))
+      std::this_thread::yield();
 #ifdef __x86_64__
     __builtin_ia32_pause();
 #endif
