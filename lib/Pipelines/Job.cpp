@@ -76,8 +76,9 @@ OwningOpRef<ModuleOp> Job::load(MLIRContext &context) const {
   ImportOptions options = import;
   options.withSiblings = sharesState(*this);
   options.reportsLosses = converts && !writesGraphDef();
-  // A GraphDef has no variables for their functions to take.
-  options.keepsPipelines = converts && !writesGraphDef();
+  // A GraphDef has no variables for their functions to take, and XLA's
+  // clusters do not reach into them.
+  options.keepsPipelines = converts && !writesGraphDef() && !xla;
   OwningOpRef<ModuleOp> module = loadModel(context, model, options);
   if (!module)
     return nullptr;

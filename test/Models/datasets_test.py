@@ -144,6 +144,16 @@ def test_converted_keeps_the_nodes(saved, tmp_path):
         assert_answers(replay.answers(loaded, make_requests([*LOOPS, "shuffled"])), expected)
 
 
+def test_xla_reaches_into_them(saved, tmp_path):
+    model, expected = saved
+    dv("convert", model, "--xla", *(f"--entry={name}" for name in LOOPS), "-o", tmp_path / "clean")
+    written = (tmp_path / "clean/saved_model.pb").read_bytes()
+    assert b"max_batch_size" not in written and b"PrefetchDataset" not in written
+    requests = make_requests(LOOPS)
+    loaded = tensorflow_loaders(tmp_path / "clean")[0]
+    assert_answers(replay.answers(loaded, requests), expected[: len(requests)], requests)
+
+
 @pytest.mark.parametrize("name", ["batches", "filtered", "single", "batched_call"])
 def test_a_frozen_graph_has_the_loops(saved, name, tmp_path):
     model, expected = saved

@@ -151,6 +151,25 @@ def test_another_custom_call_is_named(tmp_path):
     assert "lapack_sgeev_ffi" in refuse(module, tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "body", "said"),
+    [
+        ("f8E4M3FN", "stablehlo.negate %x : TYPE", "f8E4M3FN"),
+        ("!quant.uniform<i8:f32, 0.5>", "stablehlo.negate %x : TYPE", "quantised"),
+        (
+            "f32",
+            '"stablehlo.collective_permute"(%x) '
+            "{source_target_pairs = dense<[[0, 1]]> : tensor<1x2xi64>} : (TYPE) -> TYPE",
+            "collective_permute",
+        ),
+    ],
+)
+def test_what_is_not_read_is_named(dtype, body, said, tmp_path):
+    text = f"func.func @main(%x: TYPE) -> TYPE {{ %y = {body} return %y : TYPE }}"
+    text = text.replace("TYPE", f"tensor<2x{dtype}>")
+    assert said in refuse(stablehlo.serialize_portable_artifact_str(text, "1.0.0"), tmp_path)
+
+
 def test_a_damaged_artifact(tmp_path):
     module = export(jax.numpy.sin, "3").mlir_module_serialized
     assert "damaged" in refuse(module[:-20], tmp_path)

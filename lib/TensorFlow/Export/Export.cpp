@@ -5,6 +5,7 @@
 
 #include "Contents.h"
 #include "JitCalls.h"
+#include "LocalConstants.h"
 #include "dv/Core/Data.h"
 #include "dv/Dialect/Origin.h"
 #include "dv/Dialect/Schema.h"
@@ -214,6 +215,7 @@ static llvm::Error writeChecked(ModuleOp module, const std::string &path,
     OwningOpRef<ModuleOp> copy = module.clone();
     spellInGraph(*copy);
     regroupJitCalls(*copy);
+    copySmallConstantsIntoRegions(*copy);
     if (llvm::Error error = write(*copy, path, options))
       return error;
   } catch (const std::runtime_error &failure) {

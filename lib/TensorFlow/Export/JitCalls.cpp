@@ -17,7 +17,6 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using namespace dv;
@@ -66,21 +65,6 @@ static Ops findCallOps(Operation *first) {
   return ops;
 }
 
-/// XLA folds the constants that it is given whole, which suits shapes and axes.
-/// Weights are better passed as arguments.
-static void copySmallConstants(Region &region) {
-  constexpr int64_t kMaxElements = 64;
-  SetVector<Value> used;
-  getUsedValuesDefinedAbove(region, used);
-  auto builder = OpBuilder::atBlockBegin(&region.front());
-  for (Value value : used) {
-    auto constant = value.getDefiningOp<ConstantOp>();
-    if (constant && constant.getType().getNumElements() <= kMaxElements)
-      replaceAllUsesInRegionWith(value, builder.clone(*constant)->getResult(0),
-                                 region);
-  }
-}
-
 static Operation *wrap(ArrayRef<Operation *> ops) {
   DenseSet<Operation *> members(llvm::from_range, ops);
   Block *block = ops[0]->getBlock();
@@ -104,11 +88,6 @@ static Operation *wrap(ArrayRef<Operation *> ops) {
   for (Operation *op : ops)
     op->moveBefore(body, body->end());
   scf::YieldOp::create(builder, loc, results);
-  // Inner regions too, since XLA's loops cannot carry an Assert's message.
-  call->walk([](Region *region) {
-    if (!region->empty())
-      copySmallConstants(*region);
-  });
   return call;
 }
 

@@ -129,8 +129,12 @@ private:
   }
 
   bool suitsXla(Operation *op) const {
+    // A model's own module is written anew, for the oldest TensorFlow and any
+    // platform. Its node is stateful by schema, but none with effects converts.
+    auto node = dyn_cast<graph::NodeOp>(op);
+    bool isModule = node && node.getKind() == "XlaCallModule";
     return isa<graph::NodeOp, tensor::CastOp, scf::IfOp, scf::WhileOp>(op) &&
-           isMemoryEffectFree(op) && hasFixedShapes(op) &&
+           (isModule || isMemoryEffectFree(op)) && hasFixedShapes(op) &&
            Cluster::convert(op, facts);
   }
 
