@@ -2,6 +2,7 @@
 
 #include "Load.h"
 #include "dv/Dialect/DV.h"
+#include "dv/Dialect/Rehearsal.h"
 #include "dv/Dialect/Vhlo.h"
 #include "dv/Pipelines/Job.h"
 #include "dv/TensorFlow/Format/Identify.h"
@@ -49,6 +50,20 @@ static bool isPlainStableHlo(llvm::MemoryBufferRef file) {
          (bytes.contains("stablehlo.") || bytes.contains("mhlo."));
 }
 
+/// Why MLIR cannot read the bytecode; empty if it can.
+static std::string
+findBytecodeProblem(MLIRContext &context,
+                    const std::shared_ptr<llvm::SourceMgr> &sources) {
+  return rehearse([&]() -> std::string {
+    std::string problem = "it is not a module";
+    ScopedDiagnosticHandler handler(
+        &context, [&](Diagnostic &found) { problem = found.str(); });
+    // The verifier may want threads, which a forked child lacks.
+    ParserConfig config(&context, /*verifyAfterParse=*/false);
+    return parseSourceFile<ModuleOp>(sources, config) ? "" : problem;
+  });
+}
+
 OwningOpRef<ModuleOp> dv::loadModel(MLIRContext &context,
                                     const std::string &path,
                                     const ImportOptions &options) {
@@ -66,9 +81,16 @@ OwningOpRef<ModuleOp> dv::loadModel(MLIRContext &context,
     auto wrapped = loadStableHlo(context, path, (*file)->getBuffer());
     return wrapped ? std::move(*wrapped) : refuse(wrapped.takeError());
   }
+  bool isBinary = isBytecode(**file);
   // Shared, so that resources in bytecode are mapped and not copied.
   auto sources = std::make_shared<llvm::SourceMgr>();
   sources->AddNewSourceBuffer(std::move(*file), SMLoc());
+  if (isBinary) {
+    std::string problem = findBytecodeProblem(context, sources);
+    if (!problem.empty())
+      return refuse(llvm::createStringError(
+          "it is damaged, or from a newer dv: " + problem));
+  }
   OwningOpRef<ModuleOp> module =
       parseSourceFile<ModuleOp>(sources, ParserConfig(&context));
   if (module && module->getOps<EntryOp>().empty()) {

@@ -4,6 +4,7 @@ import random
 import shutil
 import struct
 import zlib
+from pathlib import Path
 
 import pytest
 from Files.common import (
@@ -128,3 +129,15 @@ def test_an_asset_stays_within_the_model(way, tmp_path):
         link.symlink_to(outside)
     assert "outside the model" in refusal("convert", model, "-o", tmp_path / "clean")
     assert not (tmp_path / "clean").exists()
+
+
+def test_damaged_bytecode_never_crashes(tmp_path):
+    whole = (Path(__file__).parent / "stored/1-replicas/model.mlirbc").read_bytes()
+    path, generator = tmp_path / "m.mlirbc", random.Random(1)
+    path.write_bytes(whole[:-40])
+    assert "it is damaged" in dv("inspect", path, status=(1,)).stderr
+    for _ in range(40):
+        damaged = bytearray(whole)
+        damaged[generator.randrange(len(whole))] ^= 1 << generator.randrange(8)
+        path.write_bytes(damaged)
+        dv("inspect", path, status=(0, 1), errors="replace")

@@ -2,7 +2,7 @@
 // dialect gives it the ops, and decodes the types and the attributes.
 
 #include "Vhlo/Encoding.h"
-#include "Vhlo/Rehearsal.h"
+#include "dv/Dialect/Rehearsal.h"
 #include "dv/Dialect/Vhlo.h"
 
 #include "mlir/Bytecode/BytecodeImplementation.h"
@@ -384,7 +384,6 @@ llvm::Expected<vhlo::Source> vhlo::Source::read(StringRef bytes) {
       return problem.empty() ? "it is not a module" : problem;
     return findUnknownOp(*source.module);
   };
-  // MLIR's reader can write to freed memory as it gives up on damaged bytecode.
   if (isBinary)
     problem = rehearse(parse);
   if (problem.empty())

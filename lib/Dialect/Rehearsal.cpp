@@ -1,6 +1,6 @@
 // Tries work in a child process, where a fault harms nothing.
 
-#include "Vhlo/Rehearsal.h"
+#include "dv/Dialect/Rehearsal.h"
 
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/Errno.h"
@@ -13,32 +13,29 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-using namespace dv;
-
 /// Ends a whole report, which a child that dies does not write.
 static constexpr llvm::StringLiteral kEndOfReport = "\n";
 
 [[noreturn]] static void runChild(llvm::function_ref<std::string()> work,
-                                  int report) noexcept {
+                                  int report, unsigned mostSeconds) noexcept {
   // The host's handlers would take the fault for their own.
   for (int number :
        {SIGABRT, SIGALRM, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP})
     (void)std::signal(number, SIG_DFL);
   close(STDERR_FILENO);
-  // Damage can also make it loop. A sound gigabyte takes a few seconds.
-  constexpr unsigned kMostSeconds = 20;
-  alarm(kMostSeconds);
+  alarm(mostSeconds);
   llvm::raw_fd_ostream(report, /*shouldClose=*/true) << work() << kEndOfReport;
   _exit(0);
 }
 
-std::string vhlo::rehearse(llvm::function_ref<std::string()> work) {
+std::string dv::rehearse(llvm::function_ref<std::string()> work,
+                         unsigned mostSeconds) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0)
     return llvm::sys::StrError();
   pid_t child = fork();
   if (child == 0)
-    runChild(work, ends[1]);
+    runChild(work, ends[1], mostSeconds);
   close(ends[1]);
   llvm::SmallString<128> report;
   llvm::consumeError(llvm::sys::fs::readNativeFileToEOF(ends[0], report));
