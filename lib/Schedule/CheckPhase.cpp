@@ -36,10 +36,22 @@ static bool isPlainType(Type type) {
   return isa<RankedTensorType, IndexType>(type) || type.isInteger(1);
 }
 
+/// What the user of dv-opt has probably left out.
+static StringRef findMissingStep(Operation *op) {
+  StringRef dialect = op->getName().getDialectNamespace();
+  if (dialect == "dv" || dialect == "func")
+    return "; run --dv-pipeline and --dv-lower first";
+  if (dialect == "graph")
+    return "; run --dv-lower first";
+  if (isa<core::CompositeOp, core::YieldOp>(op))
+    return "; run --dv-schedule first";
+  return "";
+}
+
 static LogicalResult checkOp(Operation *op, Phase phase, bool isForGpu) {
   if (!op->isRegistered() || !isAllowed(op, phase))
     return op->emitOpError("cannot be left after the phase ")
-           << plan::getName(phase);
+           << plan::getName(phase) << findMissingStep(op);
   if (!llvm::all_of(op->getResultTypes(), isPlainType))
     return op->emitOpError("must give ranked tensors or indices");
   if (isa<plan::DispatchOpInterface>(op) &&
@@ -53,7 +65,8 @@ static LogicalResult checkFunction(func::FuncOp function, Phase phase,
                                    bool isForGpu, const SymbolTable &symbols) {
   if (!function.getBody().hasOneBlock() ||
       !llvm::all_of(function.getArgumentTypes(), isPlainType))
-    return function.emitOpError("must have one block, and ranked arguments");
+    return function.emitOpError(
+        "must have one block, and ranked arguments; run --dv-lower first");
   WalkResult walked = function.front().walk(
       [&](Operation *op) { return WalkResult(checkOp(op, phase, isForGpu)); });
   if (walked.wasInterrupted())
@@ -67,14 +80,16 @@ static LogicalResult checkKernel(plan::KernelOp kernel, bool isForGpu) {
       llvm::any_of(
           kernel.getSchedulesAttr().getAsRange<plan::ScheduleAttr>(),
           [&](auto schedule) { return schedule.isForGpu() != isForGpu; }))
-    return kernel.emitOpError("needs schedules for the target");
+    return kernel.emitOpError(
+        "needs schedules for the target; run --dv-choose-schedules first");
   return success();
 }
 
 static LogicalResult checkModule(ModuleOp module, Phase phase) {
   auto target = module->getAttrOfType<plan::TargetAttr>(plan::kTargetAttr);
   if (phase >= Phase::Scheduled && !target)
-    return module.emitOpError("must say which target it was scheduled for");
+    return module.emitOpError(
+        "must say which target it was scheduled for; run --dv-schedule first");
   bool isForGpu = target && target.getName() == "cuda";
   for (plan::KernelOp kernel : module.getOps<plan::KernelOp>())
     if (failed(checkKernel(kernel, isForGpu)))

@@ -7,7 +7,7 @@ func.func @passes(%x: tensor<4xf32>) -> tensor<4xf32> {
 
 // -----
 func.func @f(%x: tensor<4xf32>) {
-  // expected-error @below {{cannot be left after the phase plan}}
+  // expected-error @below {{cannot be left after the phase plan; run --dv-lower first}}
   %y = graph.op "Exp"(%x) : (tensor<4xf32>) -> tensor<4xf32>
   return
 }

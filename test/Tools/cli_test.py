@@ -3,12 +3,13 @@
 import json
 import os
 import re
+import resource
 import shutil
 import subprocess
 
 import numpy as np
 import pytest
-from support import BUILD, DATA, ROOT, answer, dv, needs_cuda, parse_lines, tool
+from support import BUILD, DATA, IS_SANITIZED, ROOT, answer, dv, needs_cuda, parse_lines, tool
 
 SCORER = ROOT / "examples/scorer"
 GOOD = {"inputs": {"x": [[1, 0, 2]]}}
@@ -44,6 +45,68 @@ def refusal(*arguments, **options):
 )
 def test_a_wrong_call_exits_2(arguments):
     assert dv(*arguments, status=(2,)).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["--host=x"], "expected a command before '--host' (see"),
+        (["run", SCORER, "--host=x"], "'dv run' has no option '--host' (see"),
+        (["run", SCORER, "-hx"], "'dv run' has no option '-hx' (see"),
+        (["convert", SCORER, "--quantize=int8"], "'--quantize'; it is for check, compile, run"),
+        (["compile", SCORER, "--targt", "cpu"], "'--targt'; did you mean '--target'?"),
+        (["run", SCORER, "--requests", "-", "--timeout", "-1"], "--timeout cannot be negative"),
+    ],
+)
+def test_an_unknown_option_is_named(arguments, said):
+    assert said in dv(*arguments, status=(2,)).stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "written"),
+    [
+        (["compile"], "m.onnx", "a .dvm file"),
+        (["compile"], "m.mlir", "a .dvm file"),
+        (["compile", "--target=stablehlo"], "m.dvm", "a StableHLO module"),
+        (["convert"], "m.tflite", "a SavedModel folder"),
+        (["compile"], "m.bin", None),
+        (["compile", "--emit=core"], "m.mlir", None),
+    ],
+)
+def test_a_misleading_extension_gets_a_warning(command, name, written, tmp_path):
+    said = dv(*command, SCORER, "-o", tmp_path / name).stderr
+    assert re.findall("will be (.*), whatever its name says", said) == [written] * bool(written)
+
+
+@pytest.mark.skipif(IS_SANITIZED, reason="the sanitizer needs more address space")
+def test_threads_that_cannot_start(compiled):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_STACK, (8 << 20, 8 << 20))
+        resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
+
+    said = refusal("run", compiled, "--requests=-", "--threads=1024", preexec_fn=limit)
+    assert "cannot start 1024 threads" in said
+
+
+def test_help_for_a_reader_that_has_left():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([BUILD / "bin/dv", "--help"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_a_profile_tells_the_uses_of_a_kernel_apart(tmp_path):
+    scope, square = "model/" + "block/" * 30, "tensor<8x8xf32>"
+    (tmp_path / "m.mlir").write_text(f"""
+        func.func @f(%x: {square}, %w: {square}) -> {square} {{
+          %0 = graph.op "MatMul"(%x, %w) : ({square}, {square}) -> {square} loc("{scope}first")
+          %1 = graph.op "MatMul"(%0, %w) : ({square}, {square}) -> {square} loc("{scope}second")
+          return %1 : {square}
+        }}
+        dv.entry "f" = @f ["x", "w"] -> ["y"]""")
+    shown = dv("bench", tmp_path / "m.mlir", "--profile").stdout
+    assert re.search(r" 2 .*dv_dot\S* +\.\.\.\S*/first\n +also \.\.\.\S*/second\n", shown)
 
 
 def test_every_form_of_request(compiled):
@@ -151,6 +214,17 @@ def test_one_error_lists_every_unsupported_op(tmp_path):
     assert "Spence: node 'first', node 'second'" in said and "Vendor>Op: node 'third'" in said
 
 
+def test_convert_is_not_advised_for_another_dialect(tmp_path):
+    (tmp_path / "m.mlir").write_text("""
+        func.func @f(%x: tensor<f32>) -> tensor<f32> {
+          %0 = arith.mulf %x, %x : tensor<f32>
+          return %0 : tensor<f32>
+        }
+        dv.entry "f" = @f ["x"] -> ["y"]""")
+    said = refusal("compile", tmp_path / "m.mlir", "-o", tmp_path / "m.dvm")
+    assert "arith.mulf" in said and "with graph.op" in said and "dv convert" not in said
+
+
 def test_convert_replaces_only_what_it_is_told_to(tmp_path):
     model, out = shutil.copytree(SCORER, tmp_path / "a model é/7"), tmp_path / "out"
     dv("convert", model.parent, "-o", out)
@@ -161,6 +235,12 @@ def test_convert_replaces_only_what_it_is_told_to(tmp_path):
     assert "the model being read" in refusal("compile", model, "-o", model / "saved_model.pb")
     assert "not a SavedModel" in refusal("convert", out, "-o", model.parent, "--force")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a model é", "out"]
+
+
+@needs_cuda
+def test_an_empty_cuda_home_is_no_choice(tmp_path):
+    dv("compile", SCORER, "--target=cuda", "-o", tmp_path / "x", env=os.environ | {"CUDA_HOME": ""})
+    assert (tmp_path / "x").exists()
 
 
 def test_cuda_targets_refuse_without_the_toolkit(tmp_path):

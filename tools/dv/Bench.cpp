@@ -7,18 +7,49 @@
 
 using namespace dv;
 
+/// As many names as fit on a line. Names differ at their ends, so one that is
+/// too long loses its start.
+static std::string shortenNodes(llvm::StringRef nodes) {
+  constexpr size_t kWidth = 100;
+  llvm::SmallVector<llvm::StringRef> names;
+  nodes.split(names, ", ");
+  std::string text = names[0].take_back(kWidth).str();
+  if (names[0].size() > kWidth)
+    text = "..." + text;
+  size_t shown = 1;
+  while (shown < names.size() && text.size() + names[shown].size() < kWidth)
+    text += ", " + names[shown++].str();
+  if (shown < names.size())
+    text += llvm::formatv(" (+{0})", names.size() - shown);
+  return text;
+}
+
+/// The first use of a step, and then a line for each of the next few.
+static std::string describeUses(llvm::StringRef nodes) {
+  constexpr size_t kMaxUses = 4;
+  const std::string newLine = "\n" + std::string(30, ' ');
+  llvm::SmallVector<llvm::StringRef> uses;
+  nodes.split(uses, "; ");
+  std::string text = llvm::join(
+      llvm::map_range(llvm::ArrayRef(uses).take_front(kMaxUses), shortenNodes),
+      newLine + "also ");
+  if (uses.size() > kMaxUses)
+    text += newLine + llvm::formatv("and {0} more uses, which --json lists",
+                                    uses.size() - kMaxUses)
+                          .str();
+  return text;
+}
+
 static std::string describeSteps(llvm::ArrayRef<rt::StepTime> steps) {
-  constexpr size_t kMaxNodeText = 100;
   std::string text = "\n       ms   calls  GFLOP/s  step";
   for (const rt::StepTime &step : steps) {
     std::string speed =
         step.flops == 0
             ? ""
             : llvm::formatv("{0:f0}", step.flops / step.seconds / 1e9).str();
-    text += llvm::formatv("\n{0,9:f3} {1,7} {2,8}  {3}  {4}{5}",
-                          1e3 * step.seconds, step.calls, speed, step.name,
-                          step.nodes.substr(0, kMaxNodeText),
-                          step.nodes.size() > kMaxNodeText ? "..." : "");
+    text +=
+        llvm::formatv("\n{0,9:f3} {1,7} {2,8}  {3}  {4}", 1e3 * step.seconds,
+                      step.calls, speed, step.name, describeUses(step.nodes));
   }
   return text;
 }

@@ -8,6 +8,7 @@
 #include "dv/TensorFlow/Format/Identify.h"
 
 #include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/WithColor.h"
 
 #include <iostream>
@@ -63,10 +64,36 @@ static bool useCompiled(const Options &options) {
   return true;
 }
 
+/// The flags choose the format, so an extension can promise the wrong one.
+static void warnOfExtension(const Options &options) {
+  std::string extension = llvm::sys::path::extension(options.output).lower();
+  bool isForeign = llvm::is_contained<StringRef>(
+      {".engine", ".h5", ".keras", ".onnx", ".pt", ".so", ".tflite"},
+      extension);
+  StringRef written;
+  if (options.converts) {
+    if (isForeign || extension == ".dvm" || extension == ".mlir")
+      written = "a SavedModel folder";
+  } else if (options.compile.target == Target::StableHlo) {
+    if (isForeign || extension == ".dvm" || extension == ".pb")
+      written = "a StableHLO module";
+  } else if (options.emit.empty()) {
+    if (isForeign || extension == ".mlir" || extension == ".pb" ||
+        extension == ".ptx")
+      written = "a .dvm file";
+  }
+  if (!written.empty())
+    llvm::WithColor::warning(llvm::errs(), "dv")
+        << "'" << options.output << "' will be " << written
+        << ", whatever its name says\n";
+}
+
 static bool execute(const Options &options) {
   if (options.command == Command::Convert ||
-      options.command == Command::Compile)
+      options.command == Command::Compile) {
     options.protectInput();
+    warnOfExtension(options);
+  }
   // Or else the state of a long run would be lost at its end.
   if (!options.saveState.empty())
     rt::checkStateFolder(options.saveState);

@@ -3,6 +3,7 @@
 #include "Options.h"
 
 #include "Help.h"
+#include "Spelling.h"
 #include "dv/Pipelines/Compile.h"
 #include "dv/Pipelines/Flags.h"
 
@@ -236,19 +237,22 @@ static Options getOptions(const CommandLine &line) {
 
 std::optional<Options> tool::parseOptions(int argc, char **argv) {
   static CommandLine line;
-  if (printHelp({argv + 1, argv + argc}, line.all.getSubCommands(),
-                line.category)) {
+  llvm::ArrayRef<const char *> arguments(argv + 1, argv + argc);
+  if (printHelp(arguments, line.all.getSubCommands(), line.category)) {
+    // A reader that has left, as `head` does, is no fault.
     llvm::outs().flush();
+    llvm::outs().clear_error();
     std::exit(0);
   }
   cl::HideUnrelatedOptions(line.category);
   cl::SetVersionPrinter(
       [](llvm::raw_ostream &stream) { stream << "dv " DV_VERSION "\n"; });
-  if (!cl::ParseCommandLineOptions(
-          argc, argv, "Repairs, freezes and compiles TensorFlow models\n",
-          &llvm::errs()))
-    return std::nullopt;
   try {
+    checkSpelling(arguments, line.all.getSubCommands(), line.category);
+    if (!cl::ParseCommandLineOptions(
+            argc, argv, "Repairs, freezes and compiles TensorFlow models\n",
+            &llvm::errs()))
+      return std::nullopt;
     return getOptions(line);
   } catch (const rt::Error &mistake) {
     llvm::WithColor::error(llvm::errs(), "dv")

@@ -17,7 +17,7 @@ const Function &findEntry(std::span<const Function> entries,
 /// The mean time that a request spent in one kernel or host op.
 struct StepTime {
   std::string name;
-  /// The TensorFlow nodes that it came from, where it is first used.
+  /// The TensorFlow nodes that it came from, with "; " between its uses.
   std::string nodes;
   int64_t calls = 0;
   double seconds = 0;

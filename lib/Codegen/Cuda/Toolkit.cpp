@@ -17,14 +17,15 @@ using dv::codegen::Toolkit;
 Expected<Toolkit> Toolkit::find() {
   const char *chosen = std::getenv("CUDA_HOME");
   Toolkit toolkit;
-  toolkit.root = chosen ? chosen : DV_CUDA_ROOT;
+  toolkit.root = chosen && *chosen ? chosen : DV_CUDA_ROOT;
   if (toolkit.root.empty() || !sys::fs::exists(toolkit.getAssembler()) ||
       !sys::fs::exists(toolkit.getLibrary()))
     return createStringError(
         "the CUDA targets need the CUDA Toolkit's ptxas and libdevice" +
         Twine(toolkit.root.empty() ? ""
                                    : ", which are not in " + toolkit.root) +
-        "; install it and set CUDA_HOME, or use --target=cpu");
+        "; install dv-compiler[cuda] with pip, or set CUDA_HOME to a toolkit, "
+        "or use --target=cpu");
   return toolkit;
 }
 

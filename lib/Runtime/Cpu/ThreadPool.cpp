@@ -2,6 +2,7 @@
 
 #include "Cpu/ThreadPool.h"
 
+#include "dv/Runtime/Error.h"
 #include "dv/Runtime/Subnormals.h"
 
 #include <chrono>
@@ -48,6 +49,10 @@ ThreadPool::ThreadPool(unsigned threads)
   try {
     for (int64_t thread = 1; thread < threadCount; ++thread)
       workers->emplace_back([this, thread] { serve(thread); });
+  } catch (const std::system_error &error) {
+    stop();
+    fail("cannot start ", threadCount, " threads: ", error.what(),
+         "; ask for fewer, as with --threads");
   } catch (...) {
     stop();
     throw;

@@ -181,8 +181,10 @@ static void mergeSteps(const Program &program, const Block &block,
       name = program.kernels[op.immediate].name;
       nodes = op.nodes;
     }
-    StepTime &step =
-        steps.try_emplace(name, StepTime{name, nodes}).first->second;
+    StepTime &step = steps.try_emplace(name, StepTime{name}).first->second;
+    if (!step.nodes.empty() && !nodes.empty())
+      step.nodes += "; ";
+    step.nodes += nodes;
     step.calls += time->second.calls;
     step.seconds += time->second.seconds;
     step.flops += time->second.flops;

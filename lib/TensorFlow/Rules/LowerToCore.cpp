@@ -89,6 +89,21 @@ static SetVector<Operation *> findComputations(ModuleOp module) {
   return found;
 }
 
+/// `kind` is a node's kind, or else the name of an MLIR op.
+static StringRef findRemedy(StringRef kind) {
+  if (kind.starts_with("dv.") || kind.starts_with("func."))
+    return "Run --dv-pipeline first, which resolves calls, variables and "
+           "replicas.";
+  if (kind.contains('.'))
+    return "Write arithmetic with graph.op or with StableHLO's ops.";
+  if (kind.contains("Dataset"))
+    return "A tf.data pipeline compiles if it has only from_tensors, "
+           "from_tensor_slices, range, map, filter, scan, batch, zip, skip, "
+           "take, take_while and prefetch, and ends in reduce, "
+           "get_single_element or a for loop.";
+  return "";
+}
+
 /// Reports every op that has no rule in one error.
 static LogicalResult checkSupported(MLIRContext *context,
                                     ArrayRef<func::FuncOp> functions) {
@@ -121,15 +136,16 @@ static LogicalResult checkSupported(MLIRContext *context,
     if (places.size() > kMaxNamed)
       error << ", and " << places.size() - kMaxNamed << " more";
   }
-  if (llvm::any_of(llvm::make_first_range(unsupported),
-                   [](StringRef kind) { return kind.contains("Dataset"); }))
-    error << "\nA tf.data pipeline compiles if it has only from_tensors, "
-             "from_tensor_slices, range, map, filter, scan, batch, zip, skip, "
-             "take, take_while and prefetch, and ends in reduce, "
-             "get_single_element or a for loop.";
-  return error << "\nChoose entries that do not reach them with --entry, or "
-                  "use 'dv convert' "
-                  "and serve the result with TensorFlow.";
+  SetVector<StringRef> remedies;
+  for (StringRef kind : llvm::make_first_range(unsupported))
+    if (StringRef remedy = findRemedy(kind); !remedy.empty())
+      remedies.insert(remedy);
+  // TensorFlow can run nodes, but not the ops of other dialects.
+  if (llvm::none_of(llvm::make_first_range(unsupported),
+                    [](StringRef kind) { return kind.contains('.'); }))
+    remedies.insert("Choose entries that do not reach them with --entry, or "
+                    "use 'dv convert' and serve the result with TensorFlow.");
+  return error << "\n" << llvm::join(remedies, "\n");
 }
 
 static LogicalResult lower(func::FuncOp function, SymbolTable &symbols) {
