@@ -6,6 +6,8 @@ endforeach()
 target_link_libraries(dv PUBLIC DVVerify DVSimulator)
 set_target_properties(dv PROPERTIES UNITY_BUILD ${DV_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 0)
 
+add_subdirectory(dv-all)
+
 add_library(DVPlugin MODULE plugin/Plugin.cpp)
 dv_use_mlir(DVPlugin DVPipelines)
 set_target_properties(DVPlugin PROPERTIES EXPORT_NAME Plugin)

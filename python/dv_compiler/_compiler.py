@@ -8,12 +8,13 @@ from __future__ import annotations
 import json
 import os
 import subprocess
-import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from ._native import FOLDER, DvError
+from _dv_commands import PROGRAM, make_environment
+
+from ._native import DvError
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -92,8 +93,8 @@ def call(command: str, models: list[PathLike], options: Mapping[str, Any], *flag
     """Returns what the command prints, and passes its warnings on."""
     spelled = [flag for name, value in options.items() for flag in spell(name, value)]
     done = subprocess.run(
-        [FOLDER / "bin/dv", command, *spelled, *flags, "--", *models],
-        env={"DV_PYTHON": sys.executable, **os.environ},
+        [PROGRAM, command, *spelled, *flags, "--", *models],
+        env=make_environment(),
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",

@@ -37,13 +37,13 @@ def hold_port():
 
 
 class Server:
-    def __init__(self, *arguments, waits=True):
+    def __init__(self, *arguments, waits=True, program=BUILD / "bin/dv"):
         self.holders = [hold_port(), hold_port()]
         self.rest_port, self.grpc_port = (holder.getsockname()[1] for holder in self.holders)
         self.folder = Path(tempfile.mkdtemp(dir=SCRATCH))
         self.channels = []
         ports = [f"--rest_api_port={self.rest_port}", f"--port={self.grpc_port}"]
-        command = [BUILD / "bin/dv", "serve", "--host=127.0.0.1", *ports]
+        command = [program, "serve", "--host=127.0.0.1", *ports]
         command += [f"--cache-dir={SCRATCH}/cache", *map(str, arguments)]
         with open(self.folder / "log", "w") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log)

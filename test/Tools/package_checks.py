@@ -9,13 +9,15 @@ import subprocess
 import sys
 import textwrap
 import threading
+from pathlib import Path
 
 import dv_compiler as dv
 import numpy as np
 import pytest
 from Files.limits_test import LOOP
 from Models.corpus_test import Case
-from support import ROOT, needs_cuda
+from Server.servers import Server
+from support import ROOT, needs_cuda, parse_lines
 
 SCORER = ROOT / "examples/scorer"
 
@@ -48,6 +50,62 @@ def test_answers_beside_tensorflow(name, tmp_path):
         except dv.DvError as error:
             answers.append({"error": str(error)})
     case.check(answers)
+
+
+def test_a_model_is_verified_and_served():
+    case = Case("text_vectorization")
+    assert dv.verify(case.source[0], entry=case.entries)["agree"]
+    with Server(case.source[0], program=Path(sys.executable).with_name("dv")) as server:
+        answers = [server.post("/v1/models/model:predict", line)[1] for line in case.requests]
+    # Serving's format leaves out the name of an only output.
+    case.check([{"outputs": {"logits": answer["outputs"]}} for answer in answers])
+
+
+def test_sentencepiece_beside_tensorflow_text(tmp_path):
+    import tensorflow as tf
+    import tensorflow_text
+    from cases.tokenizers import RULES, train
+
+    tokenizer = tensorflow_text.SentencepieceTokenizer(train("unigram", RULES))
+
+    @tf.function(input_signature=[tf.TensorSpec([], tf.string, "x")])
+    def serve(x):
+        return {"ids": tokenizer.tokenize(x)}
+
+    tf.saved_model.save(tokenizer, tmp_path / "model", serve)
+    ids = dv.load(tmp_path / "model")(x="some words")["ids"]
+    assert ids.tolist() == serve("some words")["ids"].numpy().tolist()
+    assert "/native/lib/libdv-sentencepiece.so" in Path("/proc/self/maps").read_text()
+
+
+def test_nvidias_packages_stand_in_for_a_toolkit(tmp_path, monkeypatch):
+    toolkit = tmp_path / "nvidia/cu13"
+    (toolkit / "bin").mkdir(parents=True)
+    (toolkit / "bin/ptxas").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delenv("CUDA_HOME", raising=False)
+    with pytest.raises(dv.DvError, match=f"which are not in {toolkit}"):
+        dv.compile(SCORER, tmp_path / "m.dvm", target="cuda")
+    monkeypatch.setenv("CUDA_HOME", "/chosen")
+    with pytest.raises(dv.DvError, match="which are not in /chosen"):
+        dv.compile(SCORER, tmp_path / "m.dvm", target="cuda")
+
+
+@pytest.mark.skipif("DV_OLD_LIBC" not in os.environ, reason="needs an older glibc")
+def test_under_an_older_glibc(tmp_path):
+    """DV_OLD_LIBC is a conda environment with a sysroot and the C++ libraries."""
+    prefix, case = Path(os.environ["DV_OLD_LIBC"]), Case("text_vectorization")
+    [loader] = prefix.glob("*/sysroot/lib64/ld-linux-*")
+    program = Path(dv.__file__).parent / "native/bin/dv"
+    command = [loader, "--inhibit-cache", "--library-path", f"{loader.parent}:{prefix}/lib"]
+    listed = subprocess.check_output([*command, "--list", program], text=True)
+    assert not re.search("=> (/usr)?/lib", listed)
+    subprocess.run([*command, program, "compile", *case.source, "-o", tmp_path / "m"], check=True)
+    requests = "".join(json.dumps(request) + "\n" for request in case.requests)
+    run = [*command, program, "run", tmp_path / "m", "--requests=-"]
+    case.check(
+        parse_lines(subprocess.run(run, input=requests, capture_output=True, text=True).stdout)
+    )
 
 
 def test_reports_and_options():

@@ -1,6 +1,7 @@
 """The wheel, in a virtual environment of its own."""
 
 import os
+import platform
 import re
 import subprocess
 import sys
@@ -20,18 +21,25 @@ def run(*command, **options):
     return done.stdout
 
 
+def check_portable(wheel, site):
+    """PyPI takes it, it runs on Ubuntu 22.04, and no library of its own has a common name."""
+    assert wheel.stat().st_size < 100_000_000
+    if platform.libc_ver() <= ("glibc", "2.36"):
+        assert int(re.search(r"manylinux_2_(\d+)_", wheel.name)[1]) <= 35
+    for path in (site / "dv_compiler/native").glob("[bl]i[nb]/*"):
+        for name, place in re.findall(r"(\S+) => (\S+)", run("ldd", path)):
+            is_own = place.startswith(str(site)) and re.search(r"-[0-9a-f]{8}\.so", name)
+            assert is_own or re.match(r"lib(atomic|c|m|gcc_s|stdc\+\+|z)\.so", name), name
+
+
 def test_the_wheel(tmp_path):
     """DV_PACKAGE names something else for pip to install, such as the repository."""
     source = os.environ.get("DV_PACKAGE") or run(ROOT / "scripts/wheel", tmp_path).strip()
     run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "env")
     tools, [site] = tmp_path / "env/bin", (tmp_path / "env").glob("lib/*/site-packages")
     run(sys.executable, "-m", "pip", "--python", tools / "python", "install", "--no-deps", source)
-
-    for path in (site / "dv_compiler/native").glob("[bl]i[nb]/*"):
-        for library in re.findall(r"=> (\S+)", run("ldd", path)):
-            assert library.startswith(str(site)) or re.search(
-                r"/lib(c|m|gcc_s|stdc\+\+)\.so", library
-            )
+    if source.endswith(".whl"):
+        check_portable(Path(source), site)
 
     # With no compiler, linker or TensorFlow to be found.
     bare = {"env": {"PATH": str(tools)}, "cwd": tmp_path}

@@ -58,8 +58,11 @@ private:
         has("_ZN6google8protobuf11MessageLite15ParseFromArrayEPKvi"))
       fail("under a sanitizer, SentencePiece cannot share a process with "
            "protobuf; use a plain build");
-    handle = dlopen("libsentencepiece.so.0",
-                    RTLD_NOW | RTLD_LOCAL | (isSanitized ? 0 : RTLD_DEEPBIND));
+    int mode = RTLD_NOW | RTLD_LOCAL | (isSanitized ? 0 : RTLD_DEEPBIND);
+    // The wheel's copy has a name that no other loaded copy can have.
+    handle = dlopen("libdv-sentencepiece.so", mode);
+    if (!handle)
+      handle = dlopen("libsentencepiece.so.0", mode);
     if (!handle)
       fail("the model needs the SentencePiece library, which Debian calls "
            "libsentencepiece0: ",
