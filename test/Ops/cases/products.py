@@ -104,6 +104,8 @@ def linear_algebra():
     for full in [False, True]:
         yield case("Qr", input=normal(2, 4, 3), full_matrices=full)
         yield case(singular_values, x=normal(2, 3, 4), full=full)
+    for shape in [(2, 3, 0), (2, 0, 3)]:
+        yield case(singular_values, x=normal(*shape), full=True)
     yield case(eigenvalues, x=normal(2, 3, 3))
 
 

@@ -14,18 +14,18 @@ struct Extents {
   explicit Extents(const Call &call)
       : rows(call.input(0).dim(call.input(0).getRank() - 2)),
         columns(call.input(0).getShape().back()),
-        least(std::min(rows, columns)),
+        minExtent(std::min(rows, columns)),
         isFull(call.get<int64_t>("full_matrices", 0)) {}
 
-  int64_t rows, columns, least;
+  int64_t rows, columns, minExtent;
   bool isFull;
 };
 } // namespace
 
 template <typename T>
 static void factorQr(Call &call) {
-  auto [rows, columns, least, isFull] = Extents(call);
-  int64_t inner = isFull ? rows : least,
+  auto [rows, columns, minExtent, isFull] = Extents(call);
+  int64_t inner = isFull ? rows : minExtent,
           count = addBatchedResults(call, {{rows, inner}, {inner, columns}});
   for (int64_t i = 0; i < count; ++i) {
     Eigen::HouseholderQR<Matrix<T>> qr(readMatrix<T>(call.input(0), i));
@@ -45,15 +45,23 @@ static void dropVectors(Call &call) {
 
 template <typename T, typename Svd>
 static void factorSvd(Call &call) {
-  auto [rows, columns, least, isFull] = Extents(call);
+  auto [rows, columns, minExtent, isFull] = Extents(call);
   int64_t count =
-      addBatchedResults(call, {{least},
-                               {rows, isFull ? rows : least},
-                               {columns, isFull ? columns : least}});
+      addBatchedResults(call, {{minExtent},
+                               {rows, isFull ? rows : minExtent},
+                               {columns, isFull ? columns : minExtent}});
   bool hasVectors = call.get<int64_t>("compute_uv", 1);
   unsigned vectors = isFull ? Eigen::ComputeFullU | Eigen::ComputeFullV
                             : Eigen::ComputeThinU | Eigen::ComputeThinV;
-  for (int64_t i = 0; i < count && least > 0; ++i) {
+  for (int64_t i = 0; i < count; ++i) {
+    // Eigen refuses an empty matrix. Its full bases are the standard ones.
+    if (minExtent == 0) {
+      if (!isFull || !hasVectors)
+        break;
+      writeMatrix<T>(Matrix<T>::Identity(rows, rows), call.results[1], i);
+      writeMatrix<T>(Matrix<T>::Identity(columns, columns), call.results[2], i);
+      continue;
+    }
     Svd svd(readMatrix<T>(call.input(0), i), hasVectors ? vectors : 0);
     if (svd.info() != Eigen::Success) {
       for (const Tensor &result : call.results)
