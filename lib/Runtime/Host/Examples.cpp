@@ -1,4 +1,12 @@
 // Turns batches of tf.Example into dense, sparse and ragged tensors.
+//
+// Each key's values are first gathered into a column, and then laid out as that
+// kind of feature needs. For the two examples {a: [1, 2]} and {a: [3]}:
+//
+//   column   values [1, 2, 3], splits [0, 2, 3]
+//   ragged   the same
+//   sparse   indices [[0, 0], [0, 1], [1, 0]], values [1, 2, 3], shape [2, 2]
+//   dense    [[1, 2], [3, default]], if its first extent is -1
 
 #include "BuiltinTable.h"
 #include "Host/Features.h"
@@ -23,7 +31,7 @@ struct Column {
   std::vector<bool> present;
   Shape splits = {0};
   int64_t longest = 0;
-  /// The rows of each example, and the most that one has.
+  /// The splits of the rows into examples, and the most rows that one has.
   Shape steps = {0};
   int64_t mostSteps = 0;
 };
@@ -32,15 +40,19 @@ struct Column {
 class Parser {
 public:
   /// The inputs from `firstKeys` hold the sparse, dense and ragged keys.
+  /// `inLists` reads the feature lists of SequenceExamples.
   Parser(Call &call, size_t firstKeys, bool inLists)
       : call(call), inLists(inLists), batch(call.input(0).getShape()),
         exampleCount(call.input(0).size()) {
     if (batch.size() > 1)
       fail("the examples must be a scalar or a vector");
-    for (size_t kind = 0; kind < 3; ++kind)
-      for (const std::string &key : call.input(firstKeys + kind).strings())
-        wanted[key] = {.messages = Messages(exampleCount),
-                       .skipsEmpty = kind == 1 && !inLists};
+    auto addKeys = [&](size_t position, bool skipsEmpty) {
+      for (const std::string &key : call.input(position).strings())
+        wanted[key] = {Messages(exampleCount), skipsEmpty};
+    };
+    addKeys(firstKeys, /*skipsEmpty=*/false);
+    addKeys(firstKeys + 1, /*skipsEmpty=*/!inLists);
+    addKeys(firstKeys + 2, /*skipsEmpty=*/false);
     for (int64_t i = 0; i < exampleCount; ++i) {
       auto keep = [&](std::string_view key, std::string_view message) {
         auto found = wanted.find(key);
@@ -57,7 +69,7 @@ public:
   }
 
   void parseSparse(const Tensor &keys) {
-    forEachKey(keys, 3, 1, [&](const Column &column, size_t, Slots slots) {
+    auto write = [&](const Column &column, size_t, Slots slots) {
       Shape indices, shape = getOuterShape(column);
       shape.push_back(column.longest);
       forEachRow(column, [&](int64_t example, int64_t step, int64_t row) {
@@ -72,35 +84,37 @@ public:
       set(slots[0], indices, {column.splits.back(), std::ssize(shape)});
       call.results[slots[1]] = column.values;
       set(slots[2], shape, {std::ssize(shape)});
-    });
+    };
+    forEachKey(keys, /*parts=*/3, /*valuesPart=*/1, write);
   }
 
   void parseRagged(const Tensor &keys) {
-    forEachKey(keys, 2 + inLists, 0,
-               [&](const Column &column, size_t, Slots slots) {
-                 call.results[slots[0]] = column.values;
-                 if (inLists)
-                   set(slots[1], column.steps, {std::ssize(column.steps)});
-                 set(slots.back(), column.splits, {std::ssize(column.splits)});
-               });
+    auto write = [&](const Column &column, size_t, Slots slots) {
+      call.results[slots[0]] = column.values;
+      if (inLists)
+        set(slots[1], column.steps, {std::ssize(column.steps)});
+      set(slots.back(), column.splits, {std::ssize(column.splits)});
+    };
+    forEachKey(keys, /*parts=*/inLists ? 3 : 2, /*valuesPart=*/0, write);
   }
 
   void parseDense(const Tensor &keys, std::string_view shapesName,
                   size_t firstDefault) {
     std::vector<OpenShape> shapes = getShapes(call, shapesName);
-    forEachKey(keys, 1, 0, [&](const Column &column, size_t i, Slots slots) {
+    auto write = [&](const Column &column, size_t i, Slots slots) {
       Shape shape = shapes.at(i).value();
       const Tensor &fallback = call.input(firstDefault + i);
       call.results[slots[0]] = !shape.empty() && shape[0] < 0
                                    ? padRows(column, shape, fallback)
                                    : fillRows(column, shape, fallback);
-    });
+    };
+    forEachKey(keys, /*parts=*/1, /*valuesPart=*/0, write);
   }
 
   void parseDenseLists(const Tensor &keys, const Shape &mayBeMissing) {
     std::vector<OpenShape> shapes =
         getShapes(call, "feature_list_dense_shapes");
-    forEachKey(keys, 2, 0, [&](const Column &column, size_t i, Slots slots) {
+    auto write = [&](const Column &column, size_t i, Slots slots) {
       Shape shape = shapes.at(i).value(), lengths;
       int64_t width = countElements(shape);
       const Messages &messages = wanted.at(keys.strings()[i]).messages;
@@ -115,10 +129,12 @@ public:
       });
       call.results[slots[0]] = result;
       set(slots[1], lengths, batch);
-    });
+    };
+    forEachKey(keys, /*parts=*/2, /*valuesPart=*/0, write);
   }
 
 private:
+  /// The positions of one key's results among those of the call.
   using Slots = std::span<const size_t>;
   using Messages = std::vector<std::optional<std::string_view>>;
 
@@ -129,10 +145,10 @@ private:
     bool skipsEmpty = false;
   };
 
-  /// Each key has `parts` results, grouped by part; `values` is the part whose
-  /// type the feature must have.
+  /// Each key has `parts` results, grouped by part. The feature must have the
+  /// type of `valuesPart`.
   template <typename Visitor>
-  void forEachKey(const Tensor &keys, size_t parts, size_t values,
+  void forEachKey(const Tensor &keys, size_t parts, size_t valuesPart,
                   Visitor &&visit) {
     size_t first = call.results.size(), count = keys.size();
     call.results.resize(first + parts * count);
@@ -144,7 +160,7 @@ private:
         slots[part] = first + part * count + i;
       const std::string &key = keys.strings()[i];
       try {
-        visit(read(key, call.resultTypes[slots[values]].dtype), i, slots);
+        visit(read(key, call.resultTypes[slots[valuesPart]].dtype), i, slots);
       } catch (const Error &error) {
         fail("the feature '", key, "': ", error.what());
       }
@@ -184,7 +200,8 @@ private:
 
   Shape getOuterShape(const Column &column) const {
     Shape shape = batch;
-    shape.insert(shape.end(), inLists, column.mostSteps);
+    if (inLists)
+      shape.push_back(column.mostSteps);
     return shape;
   }
 

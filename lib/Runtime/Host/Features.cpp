@@ -1,121 +1,131 @@
-// Reads tf.Example and tf.SequenceExample, without a protobuf library.
+// Reads tf.Example and tf.SequenceExample from protobuf's wire format:
+//
+//   Example          1: Features
+//   SequenceExample  1: Features, 2: FeatureLists
+//   Features         1: map<string, Feature>
+//   FeatureLists     1: map<string, FeatureList>
+//   FeatureList      1: repeated Feature
+//   Feature          1: BytesList, or 2: FloatList, or 3: Int64List
+//   each list        1: repeated value, which may be packed
 
 #include "Host/Features.h"
+
+#include "Host/Protobuf.h"
 
 #include <array>
 #include <cstring>
 #include <optional>
 
 using namespace dv::rt;
+using protozero::pbf_reader;
+using WireType = protozero::pbf_wire_type;
 
 [[noreturn]] static void failToParse() { fail("it is not a valid tf.Example"); }
 
-static uint64_t takeVarint(std::string_view &bytes) {
-  uint64_t value = 0;
-  for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
-    auto byte = static_cast<uint8_t>(bytes[0]);
-    bytes.remove_prefix(1);
-    value |= uint64_t{byte & 0x7fU} << shift;
-    if (byte < 0x80)
-      return value;
-  }
-  failToParse();
-}
-
-/// Calls `visit` with each field's number and the bytes of its value. A lone
-/// number thus looks like a packed list of one.
+/// Calls `visit` with a reader at each field, which it must consume or skip.
 template <typename Visitor>
 static void forEachField(std::string_view message, Visitor &&visit) {
-  while (!message.empty()) {
-    uint64_t tag = takeVarint(message), size = 0;
-    std::string_view rest = message;
-    switch (tag & 7) {
-    case 0:
-      takeVarint(rest);
-      size = message.size() - rest.size();
-      break;
-    case 1: size = 8; break;
-    case 2: size = takeVarint(message); break;
-    case 5: size = 4; break;
-    default: failToParse();
-    }
-    if (size > message.size() || tag >> 3 == 0)
-      failToParse();
-    visit(tag >> 3, message.substr(0, size));
-    message.remove_prefix(size);
+  try {
+    for (pbf_reader field(message.data(), message.size()); field.next();)
+      visit(field);
+  } catch (const protozero::exception &) {
+    failToParse();
   }
 }
 
-/// Every field with the number `wanted`.
-static std::vector<std::string_view> getFields(std::string_view message,
-                                               uint64_t wanted) {
-  std::vector<std::string_view> fields;
-  forEachField(message, [&](uint64_t number, std::string_view value) {
-    if (number == wanted)
-      fields.push_back(value);
+/// Calls `visit` with each submessage that has the field number `number`.
+template <typename Visitor>
+static void forEachMessage(std::string_view message, uint32_t number,
+                           Visitor &&visit) {
+  forEachField(message, [&](pbf_reader &field) {
+    if (field.tag() == number &&
+        field.has_wire_type(WireType::length_delimited))
+      visit(takeBytes(field));
+    else
+      field.skip();
   });
-  return fields;
 }
 
-static void forEachEntry(std::string_view example, uint64_t mapNumber,
-                         const FeatureVisitor &visit) {
-  auto readEntry = [&](uint64_t number, std::string_view entry) {
-    if (number != 1)
-      return;
-    std::array<std::string_view, 3> fields;
-    forEachField(entry, [&](uint64_t field, std::string_view value) {
-      if (field < fields.size())
-        fields[field] = value;
-    });
-    visit(fields[1], fields[2]);
-  };
-  forEachField(example, [&](uint64_t number, std::string_view map) {
-    if (number == mapNumber)
-      forEachField(map, readEntry);
+static void readMapEntry(std::string_view entry, const FeatureVisitor &visit) {
+  std::string_view key, value;
+  forEachField(entry, [&](pbf_reader &field) {
+    bool isDelimited = field.has_wire_type(WireType::length_delimited);
+    if (isDelimited && field.tag() == 1)
+      key = takeBytes(field);
+    else if (isDelimited && field.tag() == 2)
+      value = takeBytes(field);
+    else
+      field.skip();
+  });
+  visit(key, value);
+}
+
+static void forEachMapEntry(std::string_view example, uint32_t number,
+                            const FeatureVisitor &visit) {
+  forEachMessage(example, number, [&](std::string_view map) {
+    forEachMessage(map, 1,
+                   [&](std::string_view entry) { readMapEntry(entry, visit); });
   });
 }
 
 void dv::rt::forEachFeature(std::string_view example,
                             const FeatureVisitor &visit) {
-  forEachEntry(example, 1, visit);
+  forEachMapEntry(example, 1, visit);
 }
 
 void dv::rt::forEachFeatureList(std::string_view sequenceExample,
                                 const FeatureVisitor &visit) {
-  forEachEntry(sequenceExample, 2, visit);
+  forEachMapEntry(sequenceExample, 2, visit);
 }
 
 std::vector<std::string_view> dv::rt::readFeatureList(std::string_view list) {
-  return getFields(list, 1);
+  std::vector<std::string_view> features;
+  forEachMessage(
+      list, 1, [&](std::string_view feature) { features.push_back(feature); });
+  return features;
+}
+
+static void appendPackedFloats(std::string_view packed,
+                               std::vector<float> &floats) {
+  if (packed.size() % sizeof(float) != 0)
+    failToParse();
+  for (; !packed.empty(); packed.remove_prefix(sizeof(float)))
+    std::memcpy(&floats.emplace_back(), packed.data(), sizeof(float));
 }
 
 void FeatureValues::addList(std::string_view list) {
-  forEachField(list, [&](uint64_t number, std::string_view run) {
-    if (number != 1)
-      return;
-    if (dtype == DType::String) {
-      strings.push_back(run);
-    } else if (dtype == DType::F32) {
-      if (run.size() % sizeof(float) != 0)
-        failToParse();
-      for (; !run.empty(); run.remove_prefix(sizeof(float)))
-        std::memcpy(&floats.emplace_back(), run.data(), sizeof(float));
+  forEachField(list, [&](pbf_reader &field) {
+    bool isDelimited = field.has_wire_type(WireType::length_delimited);
+    if (field.tag() != 1) {
+      field.skip();
+    } else if (dtype == DType::String && isDelimited) {
+      strings.push_back(takeBytes(field));
+    } else if (dtype == DType::F32 && isDelimited) {
+      appendPackedFloats(takeBytes(field), floats);
+    } else if (dtype == DType::F32 && field.has_wire_type(WireType::fixed32)) {
+      floats.push_back(field.get_float());
+    } else if (dtype == DType::I64 && isDelimited) {
+      for (int64_t value : field.get_packed_int64())
+        integers.push_back(value);
+    } else if (dtype == DType::I64 && field.has_wire_type(WireType::varint)) {
+      integers.push_back(field.get_int64());
     } else {
-      while (!run.empty())
-        integers.push_back(static_cast<int64_t>(takeVarint(run)));
+      failToParse();
     }
   });
 }
 
 bool FeatureValues::add(std::string_view feature) {
   constexpr std::array kKinds = {DType::String, DType::F32, DType::I64};
+  // The lists are a oneof, so the last one counts.
   std::optional<std::string_view> last;
-  forEachField(feature, [&](uint64_t number, std::string_view list) {
-    if (number > kKinds.size())
+  forEachField(feature, [&](pbf_reader &field) {
+    if (field.tag() > kKinds.size() ||
+        !field.has_wire_type(WireType::length_delimited))
       failToParse();
-    if (kKinds[number - 1] != dtype)
-      fail("it holds ", getName(kKinds[number - 1]), ", not ", getName(dtype));
-    last = list;
+    if (DType kind = kKinds[field.tag() - 1]; kind != dtype)
+      fail("it holds ", getName(kind), ", not ", getName(dtype));
+    last = takeBytes(field);
   });
   if (last)
     addList(*last);

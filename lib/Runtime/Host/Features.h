@@ -1,4 +1,4 @@
-// Reads tf.Example and tf.SequenceExample, without a protobuf library.
+// Reads tf.Example and tf.SequenceExample from protobuf's wire format.
 
 #ifndef DV_LIB_RUNTIME_HOST_FEATURES_H
 #define DV_LIB_RUNTIME_HOST_FEATURES_H

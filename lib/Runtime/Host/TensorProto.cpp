@@ -3,9 +3,9 @@
 
 #include "Host/TensorProto.h"
 
+#include "Host/Protobuf.h"
 #include "dv/Runtime/Budget.h"
 
-#include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 
 using namespace dv::rt;
@@ -62,11 +62,6 @@ static ElementList getElementList(DType dtype) {
   }
 }
 
-static std::string_view takeField(protozero::pbf_reader &reader) {
-  protozero::data_view view = reader.get_view();
-  return {view.data(), view.size()};
-}
-
 static void readProtoShape(protozero::pbf_reader reader, Shape &shape) {
   using enum protozero::pbf_wire_type;
   while (reader.next()) {
@@ -98,7 +93,7 @@ static void readNumbers(protozero::pbf_reader &reader, DType dtype,
     for (uint64_t value : reader.get_packed_uint64())
       append(value, getWidth(dtype));
   } else if (reader.has_wire_type(length_delimited)) {
-    std::string_view run = takeField(reader);
+    std::string_view run = takeBytes(reader);
     if (run.size() % (wire == fixed32 ? 4 : 8) != 0)
       fail("the serialized tensor is damaged: a number is cut short");
     numbers += run;
@@ -125,9 +120,9 @@ static TensorParts readTensorParts(std::string_view message, DType dtype) {
     else if (reader.tag() == ShapeField && isDelimited)
       readProtoShape(reader.get_message(), parts.shape);
     else if (reader.tag() == ContentField && isDelimited)
-      parts.content = takeField(reader);
+      parts.content = takeBytes(reader);
     else if (reader.tag() == StringsField && isDelimited)
-      parts.strings.push_back(takeField(reader));
+      parts.strings.push_back(takeBytes(reader));
     else if (reader.tag() == listField && dtype != DType::String)
       readNumbers(reader, dtype, parts.numbers);
     else

@@ -1,4 +1,4 @@
-// Reads and writes TensorFlow's TensorProto, without a protobuf library.
+// Reads and writes TensorFlow's TensorProto in protobuf's wire format.
 
 #ifndef DV_LIB_RUNTIME_HOST_TENSORPROTO_H
 #define DV_LIB_RUNTIME_HOST_TENSORPROTO_H

@@ -74,6 +74,8 @@ def examples():
         example(id=[1, 2]),
         example(id=[1], steps=[1]),
         full[:-1],
+        # An int64_list whose value has the wire type of a float.
+        example(id=[2**14]).replace(b"\x0a\x03\x80\x80\x01", b"\x0d\x80\x80\x80\x01"),
     ]:
         yield failing(parse, x=text([bad]))
     old = {
