@@ -5,7 +5,7 @@ import resource
 
 import pytest
 from Files.common import REQUEST, SCORER, X, constant, function, node, refusal, run, write_graph
-from support import TARGETS, answer, dv, parse_lines
+from support import IS_SANITIZED, TARGETS, answer, dv, parse_lines
 
 LOOP = """
     func.func @f(%go: tensor<i1>) -> tensor<i1> {
@@ -72,6 +72,75 @@ def test_a_vast_sparse_shape_fails_one_request(tmp_path):
     requests = [{"inputs": [10**13, 1]}, {"inputs": [3, 1]}]
     large, after = answer(model, requests, outputs, timeout=20)
     assert "--max-memory" in large["error"] and after == {"outputs": {"y": [0, 1, 0]}}
+
+
+def integers(name, shape, *values, dtype="DT_INT64"):
+    field = "int64_val" if dtype == "DT_INT64" else "int_val"
+    return constant(name, dtype, shape, f"{field}: {list(values)}")
+
+
+INT64, INT32 = "type: DT_INT64", "type: DT_INT32"
+SPARSE = (
+    integers("indices", [1, 2], 0, 0)
+    + integers("values", [1], 7)
+    + integers("one", [], 1)
+    + node("shape", "Pack", "n", "one", T=INT64, N="i: 2")
+)
+# Each makes the node `y` with a host op whose scratch space grows with the input `n`.
+SIZED_BY_A_REQUEST = {
+    "SparseFillEmptyRows": SPARSE
+    + node("y", "SparseFillEmptyRows", "indices", "values", "shape", "one", T=INT64),
+    "SparseCrossV2": SPARSE
+    + constant("separator", "DT_STRING", [], 'string_val: "_"')
+    + node(
+        "y",
+        "SparseCrossV2",
+        "indices",
+        "values",
+        "shape",
+        "separator",
+        N="i: 1",
+        sparse_types=f"list {{ {INT64} }}",
+        dense_types="list {}",
+    ),
+    "RaggedRange": integers("one", [], 1)
+    + node("y", "RaggedRange", "one", "n", "one", T=INT64, Tsplits=INT64),
+    "RaggedTensorToTensor": integers("shape", [2], 1, 1)
+    + integers("rows", [1], 0)
+    + integers("zero", [], 0)
+    + node(
+        "y",
+        "RaggedTensorToTensor",
+        "shape",
+        "rows",
+        "zero",
+        "n",
+        "rows",
+        T=INT64,
+        Tindex=INT64,
+        Tshape=INT64,
+        num_row_partition_tensors="i: 2",
+        row_partition_types='list { s: "FIRST_DIM_SIZE" s: "VALUE_ROWIDS" }',
+    ),
+    "TensorListReserve": integers("shape", [0], dtype="DT_INT32")
+    + node("size", "Cast", "n", SrcT=INT64, DstT=INT32)
+    + node("list", "TensorListReserve", "shape", "size", element_dtype=INT32, shape_type=INT32)
+    + node("y", "TensorListLength", "list"),
+}
+
+
+@pytest.mark.parametrize("op", SIZED_BY_A_REQUEST)
+def test_too_much_scratch_space_fails_one_request(op, tmp_path):
+    graph = node("n", "Placeholder", dtype=INT64, shape="shape {}") + SIZED_BY_A_REQUEST[op]
+    model, outputs = write_graph(tmp_path, graph)
+
+    def limit_heap():
+        resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
+
+    requests = [{"inputs": 2 * 10**9}, {"inputs": 2}]
+    limit = None if IS_SANITIZED else limit_heap
+    large, after = answer(model, requests, outputs, "--max-memory=100", preexec_fn=limit)
+    assert "limit of 100 MB" in large["error"] and "outputs" in after
 
 
 def test_too_large_a_request_fails_alone():

@@ -2,6 +2,7 @@
 // an overlap on the threshold falls on the same side.
 
 #include "BuiltinTable.h"
+#include "Host/Scratch.h"
 #include "Numeric.h"
 
 #include <algorithm>
@@ -14,13 +15,20 @@ namespace {
 
 using Box = std::array<float, 4>;
 
+struct Detection {
+  float score;
+  int64_t label;
+  Box box;
+};
+
 struct Candidate {
   int64_t index;
   float score;
-  /// How many of the kept boxes its score already allows for.
-  size_t met = 0;
+  /// How many of the kept boxes have already decayed its score.
+  size_t compared = 0;
 };
 
+/// Greedy NMS, or with a positive `sigma`, Soft-NMS with Gaussian decay.
 struct Suppression {
   using Overlap = std::function<float(int64_t, int64_t)>;
 
@@ -33,13 +41,14 @@ struct Suppression {
     for (int64_t i = 0; i < std::ssize(scores); ++i)
       if (auto score = static_cast<float>(scores[i]); score > minScore)
         left.push_back({i, score});
-    // A box meets those that are kept only once it is the best that is left.
+    // A box is compared with the kept ones only when it reaches the top of the
+    // heap. It goes back in if that lowers its score.
     std::ranges::make_heap(left, isWorse);
     while (!left.empty() && std::ssize(kept) < limit) {
       std::ranges::pop_heap(left, isWorse);
       Candidate best = left.back();
       left.pop_back();
-      float score = lowerScore(best, kept, getOverlap);
+      float score = decayScore(best, kept, getOverlap);
       if (score == best.score) {
         kept.push_back(best);
       } else if (score > minScore) {
@@ -51,10 +60,10 @@ struct Suppression {
   }
 
   /// NaN if it is suppressed.
-  float lowerScore(const Candidate &box, std::span<const Candidate> kept,
+  float decayScore(const Candidate &box, std::span<const Candidate> kept,
                    const Overlap &getOverlap) const {
     float score = box.score;
-    for (const Candidate &better : kept.subspan(box.met)) {
+    for (const Candidate &better : kept.subspan(box.compared)) {
       float overlap = getOverlap(box.index, better.index);
       if (sigma > 0)
         score *= std::exp(-0.5F / sigma * overlap * overlap);
@@ -86,17 +95,19 @@ static std::vector<Box> readBoxes(const Tensor &tensor) {
 }
 
 /// The intersection over the union. A box may name either pair of corners.
-static float measureOverlap(const Box &a, const Box &b) {
-  float areaOfA = 1, areaOfB = 1, shared = 1;
+static float computeIou(const Box &a, const Box &b) {
+  float areaOfA = 1, areaOfB = 1, intersection = 1;
   for (size_t axis : {0, 1}) {
     auto [lowA, highA] = std::minmax(a[axis], a[axis + 2]);
     auto [lowB, highB] = std::minmax(b[axis], b[axis + 2]);
     areaOfA *= highA - lowA;
     areaOfB *= highB - lowB;
-    shared *= std::max(std::min(highA, highB) - std::max(lowA, lowB), 0.0F);
+    intersection *=
+        std::max(std::min(highA, highB) - std::max(lowA, lowB), 0.0F);
   }
-  return areaOfA <= 0 || areaOfB <= 0 ? 0
-                                      : shared / (areaOfA + areaOfB - shared);
+  if (areaOfA <= 0 || areaOfB <= 0)
+    return 0;
+  return intersection / (areaOfA + areaOfB - intersection);
 }
 
 static float readThreshold(double threshold) {
@@ -122,15 +133,16 @@ static void suppress(Call &call) {
     rule.sigma = static_cast<float>(call.real(5));
   Shape indices;
   std::vector<double> newScores;
-  for (auto [index, score, met] :
+  for (auto [index, score, compared] :
        rule.select(scores, [&](int64_t a, int64_t b) {
-         return measureOverlap(boxes[a], boxes[b]);
+         return computeIou(boxes[a], boxes[b]);
        })) {
     indices.push_back(index);
     newScores.push_back(score);
   }
   Shape valid = {std::ssize(indices)};
   if (call.get<int64_t>("pad_to_max_output_size", 0)) {
+    checkScratchSize<Candidate>(rule.limit);
     indices.resize(rule.limit);
     newScores.resize(rule.limit);
   }
@@ -172,27 +184,27 @@ static void suppressByClass(Call &call) {
     fail("the output sizes must be positive");
   if (call.get<int64_t>("pad_per_class", 0))
     size = std::min(size, rule.limit * classes);
+  checkScratchSize<Detection>(countElements(Shape{images, size}));
   bool clips = call.get<int64_t>("clip_boxes", 1);
   std::vector<Box> boxes = readBoxes(boxTensor);
   std::vector<double> scores = widen<double>(scoreTensor), column(count),
                       corners, bestScores, labels;
   Shape valid;
   for (int64_t image = 0; image < images; ++image) {
-    std::vector<std::tuple<float, int64_t, Box>> found;
+    std::vector<Detection> found;
     for (int64_t label = 0; label < classes; ++label) {
       auto getBox = [&](int64_t i) {
         return boxes[(image * count + i) * perBox + label % perBox];
       };
       for (int64_t i = 0; i < count; ++i)
         column[i] = scores[(image * count + i) * classes + label];
-      for (auto [index, score, met] :
+      for (auto [index, score, compared] :
            rule.select(column, [&](int64_t a, int64_t b) {
-             return measureOverlap(getBox(a), getBox(b));
+             return computeIou(getBox(a), getBox(b));
            }))
-        found.emplace_back(score, label, getBox(index));
+        found.push_back({score, label, getBox(index)});
     }
-    std::ranges::stable_sort(found, std::greater(),
-                             [](const auto &one) { return std::get<0>(one); });
+    std::ranges::stable_sort(found, std::greater(), &Detection::score);
     valid.push_back(std::min(size, std::ssize(found)));
     found.resize(size);
     for (const auto &[score, label, box] : found) {

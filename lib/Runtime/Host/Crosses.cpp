@@ -1,12 +1,15 @@
 // Feature crosses: every way to take one value from each column of a row.
+// Each cross is joined into a string, or hashed into a bucket:
+//
+//   [a, b] x [1, 2]   =>   [a_X_1, a_X_2, b_X_1, b_X_2]
 
 #include "BuiltinTable.h"
 #include "Host/Hashing.h"
 #include "Host/Ragged.h"
+#include "Host/Scratch.h"
 #include "Host/Sparse.h"
 #include "Numeric.h"
 #include "Strided.h"
-#include "dv/Runtime/Budget.h"
 
 #include <algorithm>
 #include <functional>
@@ -28,6 +31,7 @@ struct CrossInput {
   static CrossInput fromSparse(const Sparse &x) {
     if (x.rank() != 2 || x.shape[0] < 0)
       fail("a sparse column must be a matrix");
+    checkScratchSize<int64_t>(x.shape[0]);
     CrossInput column{x.values, {0}};
     for (int64_t row = 0, entry = 0; row < x.shape[0]; ++row) {
       while (entry < x.size() && x.indices[2 * entry] == row)
@@ -81,7 +85,7 @@ struct Crosser {
         counts.push_back(column.splits[row + 1] - column.splits[row]);
       splits.push_back(splits.back() + countElements(counts));
       // A few short rows can have more crosses than memory holds.
-      Budget::Charge room(splits.back() * sizeof(std::string));
+      checkScratchSize<std::string>(splits.back());
       forEachPosition(counts, [&](Shape items) {
         for (size_t i = 0; i < items.size(); ++i)
           items[i] += columns[i].splits[row];
@@ -109,7 +113,10 @@ struct Crosser {
       uint64_t state = seed.value_or(0);
       for (size_t i = 0; i < items.size(); ++i) {
         uint64_t next = hashItem(columns[i], items[i]);
-        state = i == 0 && !seed ? next : mixFingerprints(state, next);
+        if (i == 0 && !seed)
+          state = next;
+        else
+          state = mixFingerprints(state, next);
       }
       values.push_back(
           static_cast<int64_t>(state % (buckets > 0 ? buckets : INT64_MAX)));
@@ -117,11 +124,12 @@ struct Crosser {
     return Tensor::fromIntegers(DType::I64, {splits.back()}, values);
   }
 
-  Tensor followAttributes(const Call &call) {
-    return call.get<int64_t>("hashed_output")
-               ? hash(call.get<int64_t>("hash_key"),
-                      call.get<int64_t>("num_buckets"), &CrossInput::getHash)
-               : join("_X_");
+  /// For the ops whose attributes choose between the two.
+  Tensor hashOrJoin(const Call &call) {
+    if (!call.get<int64_t>("hashed_output"))
+      return join("_X_");
+    return hash(call.get<int64_t>("hash_key"), call.get<int64_t>("num_buckets"),
+                &CrossInput::getHash);
   }
 
   void addSparseResults(Call &call, Tensor values) const {
@@ -144,7 +152,7 @@ struct Crosser {
 
 static void crossWithSalt(Call &call) {
   Crosser crosser;
-  crosser.addColumns(call, 3);
+  crosser.addColumns(call, /*others=*/3);
   size_t last = call.inputs.size() - 1;
   Shape salt = call.integers(last, 1);
   bool isStrong = call.integer(last - 1);
@@ -174,14 +182,14 @@ static void crossRagged(Call &call) {
       crosser.columns.push_back(
           {values,
            readSplits(call.input(ragged + nextRagged++, 1), values.size())});
-    } else {
+    } else if (kind == 'S') {
       crosser.columns.push_back(
-          kind == 'S'
-              ? CrossInput::fromSparse(Sparse(call, nextSparse++, sparse))
-              : CrossInput::fromDense(call.input(nextDense++)));
+          CrossInput::fromSparse(Sparse(call, nextSparse++, sparse)));
+    } else {
+      crosser.columns.push_back(CrossInput::fromDense(call.input(nextDense++)));
     }
   }
-  call.results = {crosser.followAttributes(call)};
+  call.results = {crosser.hashOrJoin(call)};
   call.addIntegers(crosser.splits);
 }
 
@@ -189,13 +197,13 @@ void dv::rt::addCrossBuiltins(BuiltinTable &table) {
   table["RaggedCross"] = crossRagged;
   table["SparseCross"] = [](Call &call) {
     Crosser crosser;
-    crosser.addColumns(call, 0);
-    crosser.addSparseResults(call, crosser.followAttributes(call));
+    crosser.addColumns(call, /*others=*/0);
+    crosser.addSparseResults(call, crosser.hashOrJoin(call));
   };
   table["SparseCrossHashed"] = crossWithSalt;
   table["SparseCrossV2"] = [](Call &call) {
     Crosser crosser;
-    crosser.addColumns(call, 1);
+    crosser.addColumns(call, /*others=*/1);
     crosser.addSparseResults(call,
                              crosser.join(call.text(call.inputs.size() - 1)));
   };

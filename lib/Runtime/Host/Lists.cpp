@@ -2,6 +2,7 @@
 // nothing else holds the list.
 
 #include "BuiltinTable.h"
+#include "Host/Scratch.h"
 #include "Host/Shapes.h"
 #include "Host/Variants.h"
 #include "Numeric.h"
@@ -14,12 +15,15 @@ using namespace dv::rt;
 using Growth = Variant::Growth;
 
 static OpenShape readShape(const Tensor &tensor) {
-  if (tensor.getRank() == 0 && tensor.toIntegers()[0] != -1)
+  if (tensor.getRank() > 0)
+    return tensor.toIntegers();
+  if (tensor.toIntegers()[0] != -1)
     fail("a shape is a vector, or the scalar -1");
-  return tensor.getRank() == 0 ? OpenShape() : tensor.toIntegers();
+  return std::nullopt;
 }
 
-/// What two descriptions of one shape say together.
+/// What two descriptions of one shape say together. Fails if they conflict, so
+/// it also serves as a check.
 static OpenShape merge(OpenShape a, const OpenShape &b) {
   if (!a || !b)
     return a ? a : b;
@@ -32,7 +36,7 @@ static OpenShape merge(OpenShape a, const OpenShape &b) {
   return a;
 }
 
-static bool isWhole(const OpenShape &shape) {
+static bool isFullyDefined(const OpenShape &shape) {
   return shape && std::ranges::none_of(*shape, [](int64_t x) { return x < 0; });
 }
 
@@ -45,12 +49,18 @@ static Variant &changeList(Call &call) {
   return call.reuseInput().variants()[0];
 }
 
-static Variant &addList(Call &call, const Tensor &itemShape, int64_t size) {
+static void resizeList(Variant &list, int64_t size) {
   if (size < 0)
     fail("a list cannot have ", size, " items");
+  if (size > std::ssize(list.parts) + 1)
+    checkScratchSize<Tensor>(size);
+  list.parts.resize(size);
+}
+
+static Variant &addList(Call &call, const Tensor &itemShape, int64_t size) {
   Variant &list =
-      addVariant(call, {Variant::Kind::List, std::vector<Tensor>(size),
-                        readShape(itemShape)});
+      addVariant(call, {Variant::Kind::List, {}, readShape(itemShape)});
+  resizeList(list, size);
   list.growth = static_cast<Growth>(call.get<int64_t>("growth", 0));
   return list;
 }
@@ -59,10 +69,10 @@ static Variant &addList(Call &call, const Tensor &itemShape, int64_t size) {
 static Shape inferItemShape(const Variant &list, const Tensor &hint,
                             std::span<const Tensor> items) {
   OpenShape shape = merge(list.itemShape, readShape(hint));
-  for (size_t i = 0; i < items.size() && !isWhole(shape); ++i)
+  for (size_t i = 0; i < items.size() && !isFullyDefined(shape); ++i)
     if (items[i])
       shape = merge(shape, items[i].getShape());
-  if (!isWhole(shape))
+  if (!isFullyDefined(shape))
     fail(
         "no item has been set, and the list does not give their shape in full");
   return *shape;
@@ -81,7 +91,7 @@ static void setItem(Variant &list, int64_t index, Tensor item, bool mayGrow) {
   merge(list.itemShape, item.getShape());
   if ((mayGrow || list.growth == Growth::All) &&
       index >= std::ssize(list.parts))
-    list.parts.resize(index + 1);
+    resizeList(list, index + 1);
   checkIndex(index, std::ssize(list.parts));
   list.parts[index] = std::move(item);
 }
@@ -135,24 +145,27 @@ static void stack(Call &call) {
 static void concatenateList(Call &call) {
   const Variant &list = getList(call);
   OpenShape shape = merge(list.itemShape, readShape(call.input(1)));
-  int64_t usualLength =
-      shape && !shape->empty() ? std::exchange(shape->front(), -1) : -1;
+  // The items may differ in their first extent, whatever the list states.
+  int64_t statedLength = -1;
+  if (shape && !shape->empty())
+    statedLength = std::exchange(shape->front(), -1);
   for (const Tensor &item : list.parts)
     if (item && item.getRank() > 0) {
       shape = merge(shape, item.getShape());
       shape->front() = -1;
     }
   if (!shape || shape->empty() ||
-      !isWhole(Shape(shape->begin() + 1, shape->end())))
+      !isFullyDefined(Shape(shape->begin() + 1, shape->end())))
     fail("the list does not give the shape of its items' rows");
   Shape givenLengths = call.input(2).toIntegers(), lengths;
   std::vector<Tensor> items = list.parts;
   for (size_t i = 0; i < items.size(); ++i) {
-    shape->front() = usualLength < 0 && i < givenLengths.size()
-                         ? givenLengths[i]
-                         : usualLength;
-    if (!items[i])
+    if (!items[i]) {
+      shape->front() = statedLength;
+      if (statedLength < 0 && i < givenLengths.size())
+        shape->front() = givenLengths[i];
       items[i] = Tensor::zeros(call.resultTypes[0].dtype, *shape);
+    }
     lengths.push_back(items[i].getRank() > 0 ? items[i].dim(0) : 0);
   }
   call.results = {joinRows(items, call.resultTypes[0].dtype,
@@ -165,8 +178,10 @@ static void splitIntoList(Call &call) {
   Shape lengths = call.integers(2, 1);
   Variant &list = addList(call, call.input(1), std::ssize(lengths));
   int64_t start = 0;
-  for (int64_t i = 0; i < std::ssize(lengths); start += lengths[i++])
-    setItem(list, i, sliceRows(rows, start, lengths[i]), false);
+  for (int64_t i = 0; i < std::ssize(lengths); ++i) {
+    setItem(list, i, sliceRows(rows, start, lengths[i]), /*mayGrow=*/false);
+    start += lengths[i];
+  }
   if (start != rows.dim(0))
     fail("the lengths add up to ", start, ", not ", rows.dim(0));
 }
@@ -223,9 +238,7 @@ void dv::rt::addListBuiltins(BuiltinTable &table) {
     addList(call, call.input(0), call.integer(1));
   };
   table["TensorListResize"] = [](Call &call) {
-    if (call.integer(1) < 0)
-      fail("a list cannot have ", call.integer(1), " items");
-    changeList(call).parts.resize(call.integer(1));
+    resizeList(changeList(call), call.integer(1));
   };
   table["TensorListScatter"] = table["TensorListScatterV2"] = [](Call &call) {
     int64_t size = call.inputs.size() > 3 ? call.integer(3) : -1;

@@ -1,8 +1,13 @@
 // Ragged tensors, and their encoding as variants.
+//
+// A ragged tensor is its flat values and the row splits of each ragged axis:
+//
+//   [[1, 2], [], [3]]   =>   values [1, 2, 3], splits [0, 2, 2, 3]
 
 #include "Host/Ragged.h"
 
 #include "BuiltinTable.h"
+#include "Host/Scratch.h"
 #include "Host/Variants.h"
 #include "Numeric.h"
 #include "Strided.h"
@@ -35,13 +40,14 @@ static std::vector<Shape> readNestedSplits(std::span<const Tensor> tensors,
 static Shape takeNested(std::span<const Shape> nested, Shape rows,
                         std::vector<Shape> &taken) {
   for (const Shape &splits : nested) {
-    Shape items, &newSplits = taken.emplace_back(1);
+    Shape items, newSplits = {0};
     for (int64_t row : rows) {
       checkIndex(row, std::ssize(splits) - 1);
       for (int64_t item = splits[row]; item < splits[row + 1]; ++item)
         items.push_back(item);
       newSplits.push_back(std::ssize(items));
     }
+    taken.push_back(std::move(newSplits));
     rows = std::move(items);
   }
   return rows;
@@ -50,10 +56,12 @@ static Shape takeNested(std::span<const Shape> nested, Shape rows,
 /// The splits of all but the first axis of a dense shape.
 static std::vector<Shape> makeUniformSplits(const Shape &shape) {
   std::vector<Shape> nested;
-  for (size_t axis = 1; axis < shape.size(); ++axis)
-    for (int64_t &split : nested.emplace_back(
-             countTo(countElements(std::span(shape).first(axis)) + 1)))
+  for (size_t axis = 1; axis < shape.size(); ++axis) {
+    Shape splits = countTo(countElements(std::span(shape).first(axis)) + 1);
+    for (int64_t &split : splits)
       split *= shape[axis];
+    nested.push_back(std::move(splits));
+  }
   return nested;
 }
 
@@ -67,37 +75,55 @@ static void planGather(Call &call) {
       readNestedSplits(std::span(call.inputs).first(rank), call.integer(rank)),
       indices.toIntegers(), taken);
   // A scalar index takes one row, and so drops an axis.
-  for (const Shape &splits : std::span(taken).subspan(indices.getRank() == 0))
+  size_t dropped = indices.getRank() == 0 ? 1 : 0;
+  for (const Shape &splits : std::span(taken).subspan(dropped))
     call.addIntegers(splits);
   call.addIntegers(positions);
 }
 
+/// TensorFlow computes a range of float32 in that type, rounding at each step.
+static double roundToType(double value, DType dtype) {
+  return dtype == DType::F32 ? static_cast<float>(value) : value;
+}
+
+/// The number of elements in a range whose step is not 0. It may be NaN.
+template <typename T>
+static double countRange(T start, T limit, T step, DType dtype) {
+  if constexpr (std::is_integral_v<T>) {
+    // A double would round a distance of over 2^53.
+    if (step > 0 ? limit <= start : limit >= start)
+      return 0;
+    uint64_t low = std::min(start, limit), high = std::max(start, limit);
+    uint64_t stride = step > 0 ? step : -static_cast<uint64_t>(step);
+    uint64_t count = (high - low - 1) / stride + 1;
+    return static_cast<double>(count);
+  } else {
+    double distance = roundToType(limit - start, dtype);
+    return std::max(std::ceil(roundToType(distance / step, dtype)), 0.0);
+  }
+}
+
 /// The rule has broadcast the three inputs to one vector.
 static void makeRanges(Call &call) {
-  visitOrdered(call.input(0).getDType(), [&]<typename T>(T) {
+  DType dtype = call.input(0).getDType();
+  visitOrdered(dtype, [&]<typename T>(T) {
     std::vector<T> starts = widen<T>(call.input(0)),
                    limits = widen<T>(call.input(1)),
                    steps = widen<T>(call.input(2)), values;
-    bool single = call.input(0).getDType() == DType::F32;
-    auto round = [&](auto x) -> decltype(x) {
-      if constexpr (std::is_integral_v<decltype(x)>)
-        return x;
-      else
-        return single ? static_cast<float>(x) : x;
-    };
     Shape splits = {0};
     for (size_t row = 0; row < starts.size(); ++row) {
-      double span = round(static_cast<double>(
-          static_cast<long double>(limits.at(row)) - starts[row]));
-      double count = std::max(
-          std::ceil(round(span / static_cast<double>(steps.at(row)))), 0.0);
-      if (steps[row] == 0 || !(count <= INT32_MAX))
-        fail("steps of ", steps[row], " do not lead from ", starts[row], " to ",
-             limits[row]);
+      T value = starts[row], limit = limits.at(row), step = steps.at(row);
+      double count = step == 0 ? NAN : countRange(value, limit, step, dtype);
+      if (!(count <= INT32_MAX))
+        fail("steps of ", step, " do not lead from ", value, " to ", limit);
       splits.push_back(splits.back() + static_cast<int64_t>(count));
-      for (T value = starts[row]; std::ssize(values) < splits.back();
-           value = round(add(value, steps[row])))
+      checkScratchSize<T>(splits.back());
+      while (std::ssize(values) < splits.back()) {
         values.push_back(value);
+        value = add(value, step);
+        if constexpr (std::is_floating_point_v<T>)
+          value = roundToType(value, dtype);
+      }
     }
     call.addIntegers(splits);
     narrow<T>(values, call.addZeros({splits.back()}));
@@ -134,7 +160,7 @@ static void convertToSparse(Call &call) {
   call.addIntegers(shape);
 }
 
-static void encode(Call &call) {
+static void encodeAsVariants(Call &call) {
   const Tensor &values = call.inputs.back();
   auto splits = std::span(call.inputs).first(call.inputs.size() - 1);
   if (!call.get<int64_t>("batched_input")) {
@@ -157,7 +183,10 @@ static void encode(Call &call) {
   }
 }
 
-static void decode(Call &call) {
+/// Stacks the encoded tensors. The result's outer splits come from the shape of
+/// the input, the next from each tensor's number of rows, and the rest from the
+/// tensors' own splits.
+static void decodeVariants(Call &call) {
   const Tensor &encoded = call.input(0);
   const TensorType &type = call.resultTypes.back();
   int64_t outputRank = std::ssize(call.resultTypes) - 1;
@@ -174,14 +203,15 @@ static void decode(Call &call) {
            ownRank);
     Shape shape = parts[0].getShape();
     // Dense tensors are stacked, where ragged ones are joined.
-    shape.insert(shape.begin(), outputRank == 0 && encoded.getRank() > 0, 1);
+    if (outputRank == 0 && encoded.getRank() > 0)
+      shape.insert(shape.begin(), 1);
     values.push_back(parts[0].reshape(shape));
     if (encoded.getRank() == 0 && outputRank == 0) {
       call.results = values;
       return;
     }
-    nested[first].push_back(nested[first].back() +
-                            (ownRank > 0 ? parts[1].size() - 1 : shape.at(0)));
+    int64_t rows = ownRank > 0 ? parts[1].size() - 1 : shape.at(0);
+    nested[first].push_back(nested[first].back() + rows);
     for (int64_t level = 1; level <= ownRank; ++level) {
       Shape own = parts[level].toIntegers(), &all = nested[first + level];
       for (int64_t base = all.back(), i = 1; i < std::ssize(own); ++i)
@@ -210,7 +240,7 @@ void dv::rt::addRaggedBuiltins(BuiltinTable &table) {
   table["ragged.plan_gather"] = planGather;
   table["ragged.rows"] = findRows;
   table["RaggedRange"] = makeRanges;
-  table["RaggedTensorFromVariant"] = decode;
+  table["RaggedTensorFromVariant"] = decodeVariants;
   table["RaggedTensorToSparse"] = convertToSparse;
-  table["RaggedTensorToVariant"] = encode;
+  table["RaggedTensorToVariant"] = encodeAsVariants;
 }

@@ -1,7 +1,11 @@
-// RaggedTensorToTensor.
+// RaggedTensorToTensor, which pads or cuts each row to a dense shape:
+//
+//   [[1, 2, 3], [], [4]], shape [3, 2], default 0   =>   [[1, 2], [0, 0], [4,
+//   0]]
 
 #include "BuiltinTable.h"
 #include "Host/Ragged.h"
+#include "Host/Scratch.h"
 #include "Strided.h"
 
 #include <algorithm>
@@ -23,8 +27,10 @@ struct Partition {
   }
 };
 
-Partition readPartition(const std::string &kind, const Tensor &tensor,
-                        int64_t maxItems) {
+} // namespace
+
+static Partition readPartition(const std::string &kind, const Tensor &tensor,
+                               int64_t maxItems) {
   std::vector<int64_t> values = tensor.toIntegers();
   Partition partition;
   partition.rows.reserve(maxItems);
@@ -44,7 +50,7 @@ Partition readPartition(const std::string &kind, const Tensor &tensor,
 }
 
 /// Repeats `value` over the trailing axes of `result`.
-void fillWithDefault(const Tensor &result, const Tensor &value) {
+static void fillWithDefault(const Tensor &result, const Tensor &value) {
   View from(value);
   int64_t added = result.getRank() - value.getRank();
   for (int64_t axis = 0; axis < value.getRank(); ++axis) {
@@ -58,66 +64,53 @@ void fillWithDefault(const Tensor &result, const Tensor &value) {
   copyView(from, View(result), result.getShape());
 }
 
-void raggedTensorToTensor(Call &call) {
-  const Tensor &values = call.input(1);
-  auto kinds = call.get<std::vector<std::string>>("row_partition_types");
-  constexpr size_t kFirstPartition = 3;
-  if (kinds.empty() || kinds.size() + kFirstPartition != call.inputs.size())
-    fail("each row partition needs a type");
-  bool sized = kinds[0] == "FIRST_DIM_SIZE";
-  const Tensor &first = call.input(kFirstPartition);
-  int64_t rowCount = sized ? first.toIntegers().at(0) : first.size() - 1;
-
-  Shape shape = {rowCount};
-  std::vector<Partition> partitions;
-  for (size_t i = sized; i < kinds.size(); ++i) {
-    int64_t maxItems = i + 1 < kinds.size()
-                           ? call.input(kFirstPartition + i + 1).size()
-                           : values.dim(0);
-    partitions.push_back(
-        readPartition(kinds[i], call.input(kFirstPartition + i), maxItems));
-    shape.push_back(partitions.back().widest);
+/// Replaces the extents that `requested` gives. A scalar -1 gives none.
+static void applyRequestedShape(Shape &shape, const Tensor &requested,
+                                size_t raggedRank) {
+  if (requested.getRank() == 0)
+    return;
+  Shape wanted = requested.toIntegers();
+  if (wanted.size() != shape.size())
+    fail("the shape ", toString(wanted), " must have rank ", shape.size());
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (wanted[axis] < 0)
+      continue;
+    if (axis > raggedRank && wanted[axis] != shape[axis])
+      fail("the shape ", toString(wanted), " does not match the values");
+    shape[axis] = wanted[axis];
   }
-  shape.insert(shape.end(), values.getShape().begin() + 1,
-               values.getShape().end());
-  // A scalar -1 asks for the smallest shape that holds everything.
-  if (call.input(0).getRank() > 0) {
-    Shape wanted = call.input(0).toIntegers();
-    if (wanted.size() != shape.size())
-      fail("the shape ", toString(wanted), " must have rank ", shape.size());
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (wanted[axis] < 0)
-        continue;
-      if (axis > partitions.size() && wanted[axis] != shape[axis])
-        fail("the shape ", toString(wanted), " does not match the values");
-      shape[axis] = wanted[axis];
-    }
-  }
+}
 
-  Tensor result = Tensor::allocate(values.getDType(), shape);
-  fillWithDefault(result, call.input(2));
-  call.results = {result};
-
-  // The offset in the result of each item of the current axis; -1 if cut off.
+/// The offset in `result` of each row of the values, or -1 if it is cut off.
+static Shape findDenseOffsets(const Tensor &result, int64_t rowCount,
+                              std::span<const Partition> partitions) {
   Shape strides = View(result).strides;
-  std::vector<int64_t> offsets(std::max<int64_t>(rowCount, 0), -1);
-  for (int64_t row = 0; row < std::min(rowCount, shape[0]); ++row)
+  rowCount = std::max<int64_t>(rowCount, 0);
+  checkScratchSize<int64_t>(rowCount);
+  Shape offsets(rowCount, -1);
+  for (int64_t row = 0; row < std::min(rowCount, result.dim(0)); ++row)
     offsets[row] = row * strides[0];
-  for (size_t axis = 1; const Partition &partition : partitions) {
-    std::vector<int64_t> inner;
+  for (int64_t axis = 1; const Partition &partition : partitions) {
+    Shape inner;
     inner.reserve(partition.rows.size());
     for (size_t i = 0; i < partition.rows.size(); ++i) {
       int64_t row = partition.rows[i], column = partition.columns[i];
       checkIndex(row, std::ssize(offsets), "row id");
-      bool kept = offsets[row] >= 0 && column < shape[axis];
+      bool kept = offsets[row] >= 0 && column < result.dim(axis);
       inner.push_back(kept ? offsets[row] + column * strides[axis] : -1);
     }
     offsets = std::move(inner);
     ++axis;
   }
+  return offsets;
+}
+
+/// Rows that stay together are copied at once.
+static void copyToOffsets(const Tensor &values, const Tensor &result,
+                          const Shape &offsets) {
   int64_t width = countBetween(values, 1, values.getRank());
-  // A run of items that stay together is one copy.
-  for (int64_t first = 0, end = 1; first < std::ssize(offsets); first = end++) {
+  for (int64_t first = 0, end = 0; first < std::ssize(offsets); first = end) {
+    end = first + 1;
     if (offsets[first] < 0)
       continue;
     while (end < std::ssize(offsets) &&
@@ -128,7 +121,36 @@ void raggedTensorToTensor(Call &call) {
   }
 }
 
-} // namespace
+static void raggedTensorToTensor(Call &call) {
+  const Tensor &values = call.input(1);
+  auto kinds = call.get<std::vector<std::string>>("row_partition_types");
+  constexpr size_t kFirstPartition = 3;
+  if (kinds.empty() || kinds.size() + kFirstPartition != call.inputs.size())
+    fail("each row partition needs a type");
+  bool hasRowCount = kinds[0] == "FIRST_DIM_SIZE";
+  const Tensor &first = call.input(kFirstPartition);
+  int64_t rowCount = hasRowCount ? first.toIntegers().at(0) : first.size() - 1;
+
+  // The smallest shape that holds everything.
+  Shape shape = {rowCount};
+  std::vector<Partition> partitions;
+  for (size_t i = hasRowCount ? 1 : 0; i < kinds.size(); ++i) {
+    int64_t maxItems = i + 1 < kinds.size()
+                           ? call.input(kFirstPartition + i + 1).size()
+                           : values.dim(0);
+    partitions.push_back(
+        readPartition(kinds[i], call.input(kFirstPartition + i), maxItems));
+    shape.push_back(partitions.back().widest);
+  }
+  shape.insert(shape.end(), values.getShape().begin() + 1,
+               values.getShape().end());
+  applyRequestedShape(shape, call.input(0), partitions.size());
+
+  Tensor result = Tensor::allocate(values.getDType(), shape);
+  fillWithDefault(result, call.input(2));
+  copyToOffsets(values, result, findDenseOffsets(result, rowCount, partitions));
+  call.results = {result};
+}
 
 void dv::rt::addRaggedToDenseBuiltins(BuiltinTable &table) {
   table["RaggedTensorToTensor"] = raggedTensorToTensor;

@@ -4,6 +4,7 @@
 #include "Host/Sparse.h"
 
 #include "BuiltinTable.h"
+#include "Host/Scratch.h"
 #include "Numeric.h"
 #include "Strided.h"
 
@@ -47,6 +48,8 @@ namespace {
 
 /// The entries of a result, each with the number of the value that it takes.
 struct Selection {
+  using Entry = std::pair<Shape, int64_t>;
+
   void add(Shape position, int64_t source) {
     entries.emplace_back(std::move(position), source);
   }
@@ -70,7 +73,7 @@ struct Selection {
     call.results.push_back(takeRows(values, getSources(), filler));
   }
 
-  std::vector<std::pair<Shape, int64_t>> entries;
+  std::vector<Entry> entries;
 };
 
 } // namespace
@@ -125,6 +128,7 @@ static void fillEmptyRows(Call &call) {
   Sparse x(call, 0);
   if (x.rank() == 0 || x.shape[0] < 0)
     fail("the dense shape ", toString(x.shape), " has no rows");
+  checkScratchSize<Selection::Entry>(x.shape[0]);
   Shape isEmpty(x.shape[0], 1), places(x.size());
   Selection all;
   for (int64_t entry = 0; entry < x.size(); ++entry) {
@@ -151,8 +155,10 @@ static void fillEmptyRows(Call &call) {
 }
 
 static int64_t resolveAxis(int64_t axis, int64_t rank) {
-  checkIndex(axis < 0 ? axis + rank : axis, rank, "axis");
-  return axis < 0 ? axis + rank : axis;
+  if (axis < 0)
+    axis += rank;
+  checkIndex(axis, rank, "axis");
+  return axis;
 }
 
 static void concatenate(Call &call) {
@@ -188,11 +194,12 @@ static void slice(Call &call) {
   Shape start = call.integers(3, 1), size = call.integers(4, 1);
   if (start.size() != x.shape.size() || size.size() != x.shape.size())
     fail("the start and the size need one entry for each axis");
-  for (int64_t axis = 0; axis < x.rank(); ++axis)
-    size[axis] = std::min(
-        size[axis],
-        std::max<int64_t>(
-            applyExtentFn(ExtentFn::Sub, x.shape[axis], start[axis]), 0));
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (size[axis] < 0)
+      fail("the size ", size[axis], " is negative");
+    int64_t rest = applyExtentFn(ExtentFn::Sub, x.shape[axis], start[axis]);
+    size[axis] = std::clamp<int64_t>(rest, 0, size[axis]);
+  }
   Selection inside;
   for (int64_t entry = 0; entry < x.size(); ++entry) {
     Shape position = x.at(entry);

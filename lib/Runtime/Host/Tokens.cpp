@@ -22,24 +22,38 @@ static size_t findSpace(std::string_view text) {
   return std::string_view::npos;
 }
 
-/// As Python's str.split, except that the piece after the last allowed split is
-/// kept even if it is empty. A negative limit is no limit.
-static void split(std::string_view text, std::string_view separator,
-                  int64_t limit, Pieces &pieces) {
-  bool onSpace = separator.empty();
-  for (int64_t count = 0;; ++count) {
-    while (onSpace && limit != 0 && !text.empty() && isSpace(text[0]))
+/// As Python's str.split with no separator, except that the piece after the
+/// last allowed split is kept even if it is empty. A negative limit is no
+/// limit.
+static void splitAtSpaces(std::string_view text, int64_t limit,
+                          Pieces &pieces) {
+  auto skipSpaces = [&] {
+    while (!text.empty() && isSpace(text[0]))
       text.remove_prefix(1);
-    if (onSpace && text.empty() && count != limit)
+  };
+  for (int64_t count = 0; count != limit; ++count) {
+    skipSpaces();
+    if (text.empty())
       return;
-    size_t end = onSpace ? findSpace(text) : text.find(separator);
-    if (count == limit)
-      end = std::string_view::npos;
-    pieces.emplace_back(text.substr(0, end));
-    if (count == limit || (end == std::string_view::npos && !onSpace))
-      return;
-    text.remove_prefix(std::min(end, text.size()) + separator.size());
+    pieces.push_back(text.substr(0, findSpace(text)));
+    text.remove_prefix(pieces.back().size());
   }
+  if (limit != 0)
+    skipSpaces();
+  pieces.push_back(text);
+}
+
+/// As Python's str.split.
+static void splitAtSeparator(std::string_view text, std::string_view separator,
+                             int64_t limit, Pieces &pieces) {
+  for (int64_t count = 0; count != limit; ++count) {
+    size_t end = text.find(separator);
+    if (end == std::string_view::npos)
+      break;
+    pieces.push_back(text.substr(0, end));
+    text.remove_prefix(end + separator.size());
+  }
+  pieces.push_back(text);
 }
 
 /// Gives the pieces of each input string as a row of a sparse matrix.
@@ -66,27 +80,31 @@ static void splitEach(Call &call, Splitter &&splitOne) {
   call.addIntegers(Shape{std::ssize(texts), widest});
 }
 
-static void splitOnSeparator(Call &call) {
+static void splitStrings(Call &call) {
   auto limit = call.get<int64_t>("maxsplit", -1);
   splitEach(call, [&](std::string_view text, Pieces &pieces) {
-    split(text, call.text(1), limit, pieces);
+    const std::string &separator = call.text(1);
+    if (separator.empty())
+      splitAtSpaces(text, limit, pieces);
+    else
+      splitAtSeparator(text, separator, limit, pieces);
   });
 }
 
 /// Splits at any of a set of bytes; with none, between all bytes.
 static void splitOnBytes(Call &call) {
   const std::string &delimiters = call.text(1);
-  bool skipEmpty = call.get<int64_t>("skip_empty", 1) || delimiters.empty();
+  bool skipEmpty = call.get<int64_t>("skip_empty", 1);
   splitEach(call, [&](std::string_view text, Pieces &pieces) {
-    for (size_t start = 0; !text.empty() && start <= text.size();) {
-      size_t end =
-          delimiters.empty()
-              ? start + 1
-              : std::min(text.find_first_of(delimiters, start), text.size());
-      if (std::string_view piece = text.substr(start, end - start);
-          !piece.empty() || !skipEmpty)
-        pieces.emplace_back(piece);
-      start = end + !delimiters.empty();
+    if (delimiters.empty() || text.empty()) {
+      for (size_t i = 0; i < text.size(); ++i)
+        pieces.push_back(text.substr(i, 1));
+      return;
+    }
+    for (size_t start = 0, end = 0; start <= text.size(); start = end + 1) {
+      end = std::min(text.find_first_of(delimiters, start), text.size());
+      if (end > start || !skipEmpty)
+        pieces.push_back(text.substr(start, end - start));
     }
   });
 }
@@ -121,14 +139,15 @@ static void joinSegments(Call &call) {
           width = countBetween(input, ids.getRank(), input.getRank());
   std::span<std::string> joined =
       call.addZeros(getRowsShape(count, input, ids)).strings();
-  std::vector<bool> started(count);
   for (int64_t row = 0; int64_t id : ids.toIntegers()) {
     checkIndex(id, count, "segment");
-    for (int64_t i = 0; i < width; ++i)
-      joined[id * width + i]
-          .append(started[id] ? separator : "")
-          .append(input.strings()[row * width + i]);
-    started[id] = true;
+    for (int64_t i = 0; i < width; ++i) {
+      // Unlike ReduceJoin, it puts no separator after leading empty strings.
+      std::string &text = joined[id * width + i];
+      if (!text.empty())
+        text += separator;
+      text += input.strings()[row * width + i];
+    }
     ++row;
   }
 }
@@ -178,6 +197,6 @@ void dv::rt::addTokenBuiltins(BuiltinTable &table) {
   table["ReduceJoin"] = table["StringJoin"] = joinLastAxis;
   table["StringNGrams"] = makeNGrams;
   table["StringSplit"] = splitOnBytes;
-  table["StringSplitV2"] = splitOnSeparator;
+  table["StringSplitV2"] = splitStrings;
   table["UnsortedSegmentJoin"] = joinSegments;
 }

@@ -57,6 +57,7 @@ def sparse_structure():
     for axis in [0, -1]:
         yield case("SparseConcat", **several(entries(4, 4), entries(4, 4)), concat_dim=axis)
     yield case("SparseSlice", **entries(4, 5), start=i64([1, 2]), size=i64([2, 9]))
+    yield failing("SparseSlice", **entries(4, 5), start=i64([1, 2]), size=i64([-1, 2]))
     yield case("SparseSplit", split_dim=1, **entries(3, 5), num_split=3)
     dense = entries(4, 4, names=("sparse_indices", "sparse_values", "output_shape"))
     yield case("SparseToDense", **dense, default_value=f32(9))
@@ -184,6 +185,9 @@ def through_variants(splits, values, batched):
 
 
 def ragged():
+    # A double would round the first distance down to a multiple of the step.
+    ends, steps = i64([0, 2**62 + 1]), i64([2**61, -(2**61)])
+    yield case("RaggedRange", starts=ends, limits=ends[::-1], deltas=steps)
     splits, inner, ids = i64([0, 2, 2, 3]), i64([0, 1, 4, 5]), i64([0, 0, 0, 2, 2])
     for shape, values, partitions, kinds in [
         (-1, normal(3), [splits], ["ROW_SPLITS"]),

@@ -92,6 +92,13 @@ def more_strings():
         num_segments=i32(4),
         separator=" ",
     )
+    yield case(
+        "UnsortedSegmentJoin",
+        inputs=text(["", "a", "", "b", "", ""]),
+        segment_ids=i32([0, 0, 0, 0, 1, 1]),
+        num_segments=i32(2),
+        separator="-",
+    )
     for width, preserve in [(0, False), (0, True), (1, True), (-1, False)]:
         yield case(
             "StringNGrams",
