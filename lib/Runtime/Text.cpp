@@ -41,6 +41,7 @@ void dv::rt::appendUtf8(std::string &text, int32_t point) {
 }
 
 std::string_view dv::rt::strip(std::string_view text) {
+  constexpr std::string_view kSpaces = " \t\n\v\f\r";
   text.remove_prefix(std::min(text.find_first_not_of(kSpaces), text.size()));
   return text.substr(0, text.find_last_not_of(kSpaces) + 1);
 }

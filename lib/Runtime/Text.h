@@ -7,14 +7,13 @@
 
 namespace dv::rt {
 
-constexpr std::string_view kSpaces = " \t\n\v\f\r";
-
 /// The length of the character that starts `text`; negative if it is not UTF-8.
 ptrdiff_t measureCharacter(std::string_view text);
 bool isUtf8(std::string_view text);
 bool isCodePoint(int64_t point);
 void appendUtf8(std::string &text, int32_t point);
 
+/// Without ASCII whitespace at either end.
 std::string_view strip(std::string_view text);
 
 /// Sets one element from text, as TensorFlow reads numbers, or fails.

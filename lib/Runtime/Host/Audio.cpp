@@ -95,7 +95,7 @@ static void encodeWav(Call &call) {
   call.addStrings({std::move(file)}, Shape());
 }
 
-static void makeSpectrogram(Call &call) {
+static void computeSpectrogram(Call &call) {
   const Tensor &input = call.input(0, 2);
   auto window = call.get<int64_t>("window_size"),
        stride = call.get<int64_t>("stride");
@@ -115,7 +115,7 @@ static void makeSpectrogram(Call &call) {
       std::vector<Complex> row(length);
       for (int64_t i = 0; i < window; ++i)
         row[i] = hann[i] * samples[(frame * stride + i) * channels + channel];
-      transformRows(row, length, /*inverse=*/false);
+      transformInPlace(row);
       for (Complex bin : std::span(row).first(length / 2 + 1))
         magnitudes.push_back(squared ? std::norm(bin) : std::abs(bin));
     }
@@ -124,7 +124,7 @@ static void makeSpectrogram(Call &call) {
 
 static double toMel(double hertz) { return 1127 * std::log1p(hertz / 700); }
 
-static void makeCepstrum(Call &call) {
+static void computeMfcc(Call &call) {
   const Tensor &input = call.input(0, 3);
   double low = call.get<double>("lower_frequency_limit", 20),
          high = call.get<double>("upper_frequency_limit", 4000);
@@ -144,7 +144,8 @@ static void makeCepstrum(Call &call) {
   std::vector<double> powers(bins), coefficients;
   for (int64_t start = 0; start < input.size(); start += bins) {
     widen<double>(input, powers, start);
-    // Triangles, with a spare one at each end.
+    // The mel filter bank: each bin is split between two triangular filters. A
+    // spare filter at each end takes what falls outside.
     std::vector<double> energies(bands + 2);
     for (auto bin = static_cast<int64_t>(std::min(first, last + 1));
          bin <= static_cast<int64_t>(last); ++bin) {
@@ -158,6 +159,7 @@ static void makeCepstrum(Call &call) {
     }
     for (double &energy : energies)
       energy = std::log(std::max(energy, 1e-12));
+    // DCT-II.
     for (int64_t i = 0; i < count; ++i) {
       double &sum = coefficients.emplace_back();
       for (int64_t band = 0; band < bands; ++band)
@@ -170,8 +172,8 @@ static void makeCepstrum(Call &call) {
 }
 
 void dv::rt::addAudioBuiltins(BuiltinTable &table) {
-  table["AudioSpectrogram"] = makeSpectrogram;
+  table["AudioSpectrogram"] = computeSpectrogram;
   table["DecodeWav"] = decodeWav;
   table["EncodeWav"] = encodeWav;
-  table["Mfcc"] = makeCepstrum;
+  table["Mfcc"] = computeMfcc;
 }

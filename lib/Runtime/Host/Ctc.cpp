@@ -1,4 +1,12 @@
 // Decoders for connectionist temporal classification.
+//
+// Each time step has a logit for each label and for a blank. An alignment takes
+// one from each step, and is read by merging repeats and then dropping blanks:
+//
+//   a a - a b b   =>   a a b
+//
+// The greedy decoder reads the best alignment. Prefix beam search sums over all
+// the alignments that read the same.
 
 #include "BuiltinTable.h"
 #include "Numeric.h"
@@ -53,7 +61,8 @@ static void decodeGreedily(Call &call) {
   auto sequences = readSequences(call);
   int64_t classes = call.input(0).dim(2),
           blank = call.get<int64_t>("blank_index", -1);
-  blank += blank < 0 ? classes : 0;
+  if (blank < 0)
+    blank += classes;
   checkIndex(blank, classes, "blank");
   std::vector<Shape> path;
   std::vector<double> costs;
@@ -72,30 +81,33 @@ static void decodeGreedily(Call &call) {
   call.addReals(costs, Shape{std::ssize(costs), 1});
 }
 
-static constexpr double kNever = -std::numeric_limits<double>::infinity();
+static constexpr double kLogZero = -std::numeric_limits<double>::infinity();
 
-static double addLogs(double a, double b) {
-  return a == kNever ? b
-                     : std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
+static double logAddExp(double a, double b) {
+  if (a == kLogZero)
+    return b;
+  return std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
 }
 
 namespace {
 
 /// The log probabilities of a prefix: ending in a blank, in its label, and
 /// both.
-struct Odds {
-  double blank = kNever, label = kNever, total = kNever;
+struct LogProbs {
+  double blank = kLogZero, label = kLogZero, total = kLogZero;
 };
 
 struct Prefix {
-  /// The log probability of reaching a longer prefix that ends in `next`.
+  /// The log probability of reaching a longer prefix that ends in `next`. A
+  /// repeated label needs a blank in between.
   double getStart(int64_t next) const {
-    return next == label ? before.blank : before.total;
+    return next == label ? old.blank : old.total;
   }
 
   int64_t label = -1;
   Prefix *parent = nullptr;
-  Odds before, now;
+  /// At the previous time step, and at this one.
+  LogProbs old, now;
   std::map<int64_t, Prefix *> children;
 };
 
@@ -103,32 +115,33 @@ struct Prefix {
 class Beam {
 public:
   explicit Beam(size_t width) : width(width), leaves{&prefixes.emplace_back()} {
-    leaves[0]->now = {0, kNever, 0};
+    leaves[0]->now = {0, kLogZero, 0};
   }
   Beam(const Beam &) = delete;
   Beam &operator=(const Beam &) = delete;
 
   void advance(Logits logits) {
     double norm =
-        std::accumulate(logits.begin(), logits.end(), kNever, addLogs);
+        std::accumulate(logits.begin(), logits.end(), kLogZero, logAddExp);
     for (double &logit : logits)
       logit -= norm;
     std::vector<Prefix *> branches = std::exchange(leaves, {});
     for (Prefix *prefix : branches)
-      prefix->before = prefix->now;
+      prefix->old = prefix->now;
     for (Prefix *prefix : branches) {
-      Odds &now = prefix->now;
-      if (Prefix *parent = prefix->parent)
-        now.label = logits[prefix->label] +
-                    addLogs(now.label, parent->now.total == kNever
-                                           ? kNever
-                                           : parent->getStart(prefix->label));
-      now.blank = prefix->before.total + logits.back();
-      now.total = addLogs(now.blank, now.label);
+      LogProbs &now = prefix->now;
+      if (const Prefix *parent = prefix->parent) {
+        bool isParentInBeam = parent->now.total != kLogZero;
+        if (isParentInBeam)
+          now.label = logAddExp(now.label, parent->getStart(prefix->label));
+        now.label += logits[prefix->label];
+      }
+      now.blank = prefix->old.total + logits.back();
+      now.total = logAddExp(now.blank, now.label);
       insert(prefix);
     }
     for (Prefix *prefix : branches)
-      if (isCandidate(prefix->before.total))
+      if (isCandidate(prefix->old.total))
         for (int64_t label = 0; label + 1 < std::ssize(logits); ++label)
           extend(*prefix, label, logits[label] + prefix->getStart(label));
   }
@@ -138,7 +151,7 @@ public:
 
 private:
   bool isCandidate(double total) const {
-    return total > kNever &&
+    return total > kLogZero &&
            (leaves.size() < width || total > leaves.back()->now.total);
   }
 
@@ -152,21 +165,22 @@ private:
   void extend(Prefix &prefix, int64_t label, double total) {
     auto found = prefix.children.find(label);
     Prefix *child = found == prefix.children.end() ? nullptr : found->second;
-    if (child && child->now.total != kNever)
+    if (child && child->now.total != kLogZero)
       return;
     if (!isCandidate(total)) {
       if (child)
-        child->before = {};
+        child->old = {};
       return;
     }
     if (leaves.size() == width) {
       leaves.back()->now = {};
       leaves.pop_back();
     }
-    if (!child)
-      child = prefix.children[label] =
-          &prefixes.emplace_back(Prefix{label, &prefix});
-    child->now = {kNever, total, total};
+    if (!child) {
+      child = &prefixes.emplace_back(Prefix{label, &prefix});
+      prefix.children[label] = child;
+    }
+    child->now = {kLogZero, total, total};
     insert(child);
   }
 

@@ -20,6 +20,8 @@ static void parseNumbers(Call &call) {
 /// Takes a field in quotes, in which a quote is doubled, off `record`.
 static std::string takeQuoted(std::string_view &record, char delimiter) {
   std::string field;
+  // Each part keeps its closing quote, which is then a literal one unless the
+  // part is the last.
   do {
     size_t quote = record.find('"', 1);
     if (quote == std::string_view::npos)
@@ -56,7 +58,8 @@ static std::vector<std::string> splitRecord(std::string_view record,
         fail("a field with a quote or a line break must be quoted");
       record.remove_prefix(field.size());
     }
-    record.remove_prefix(record.empty() ? 0 : 1);
+    if (!record.empty())
+      record.remove_prefix(1);
   }
   if (endsInEmptyField && fields.size() < limit)
     fields.emplace_back();

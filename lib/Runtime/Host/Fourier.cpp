@@ -44,6 +44,7 @@ struct Lanes {
 
 template <typename T>
 static bool areFinite(std::span<const Lanes<T>> values) {
+  // Zero times an infinity or a NaN is NaN.
   Lanes<T> zeros;
   for (Lanes<T> value : values)
     zeros += value * 0;
@@ -74,9 +75,12 @@ static void transformTensor(const Tensor &input, const Tensor &result,
     int64_t count = std::min(rows - first, Lanes<T>::kCount);
     for (int64_t lane = 0; lane < count; ++lane) {
       widen<std::complex<T>>(input, row, (first + lane) * length);
-      for (int64_t i = 0; i < length && isReal; ++i)
-        reals[i].all[lane] = row[i].real();
-      for (int64_t i = 0; i < length && !isReal; ++i) {
+      if (isReal) {
+        for (int64_t i = 0; i < length; ++i)
+          reals[i].all[lane] = row[i].real();
+        continue;
+      }
+      for (int64_t i = 0; i < length; ++i) {
         parts[2 * i].all[lane] = row[i].real();
         parts[2 * i + 1].all[lane] = row[i].imag();
       }
@@ -103,14 +107,11 @@ static void transformTensor(const Tensor &input, const Tensor &result,
   }
 }
 
-void dv::rt::transformRows(std::span<Complex> values, int64_t length,
-                           bool inverse) {
-  if (values.empty())
-    return;
-  Shape shape = {std::ssize(values) / length, length};
+void dv::rt::transformInPlace(std::span<Complex> values) {
+  Shape shape = {std::ssize(values)};
   Tensor result = Tensor::allocate(DType::C128, shape);
   transformTensor<double>(Tensor::borrow(DType::C128, shape, values.data()),
-                          result, inverse);
+                          result, /*inverse=*/false);
   std::ranges::copy(result.values<Complex>(), values.begin());
 }
 

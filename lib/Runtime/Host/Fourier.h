@@ -7,9 +7,8 @@
 
 namespace dv::rt {
 
-/// Transforms each run of `length` values in place. The inverse divides by the
-/// length.
-void transformRows(std::span<Complex> values, int64_t length, bool inverse);
+/// The forward transform of one signal, which must not be empty.
+void transformInPlace(std::span<Complex> values);
 
 } // namespace dv::rt
 

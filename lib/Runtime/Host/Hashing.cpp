@@ -12,14 +12,15 @@ using namespace dv::rt;
 
 static constexpr uint64_t kMurmurFactor = 0xc6a4a7935bd1e995;
 
-static uint64_t stir(uint64_t value) { return value ^ value >> 47; }
+static uint64_t shiftMix(uint64_t value) { return value ^ value >> 47; }
 
-/// MurmurHash64A's step for a whole word, and its ending.
-static uint64_t absorb(uint64_t state, uint64_t word) {
-  return (state ^ stir(word * kMurmurFactor) * kMurmurFactor) * kMurmurFactor;
+/// MurmurHash64A's step for a whole word, and its finalizer.
+static uint64_t mixWord(uint64_t state, uint64_t word) {
+  return (state ^ shiftMix(word * kMurmurFactor) * kMurmurFactor) *
+         kMurmurFactor;
 }
-static uint64_t finish(uint64_t state) {
-  return stir(stir(state) * kMurmurFactor);
+static uint64_t finalizeMurmur(uint64_t state) {
+  return shiftMix(shiftMix(state) * kMurmurFactor);
 }
 
 uint64_t dv::rt::murmur(std::string_view bytes) {
@@ -28,11 +29,11 @@ uint64_t dv::rt::murmur(std::string_view bytes) {
   while (!bytes.empty()) {
     uint64_t word = 0;
     size_t taken = bytes.copy(reinterpret_cast<char *>(&word), sizeof word);
-    state = taken == sizeof word ? absorb(state, word)
+    state = taken == sizeof word ? mixWord(state, word)
                                  : (state ^ word) * kMurmurFactor;
     bytes.remove_prefix(taken);
   }
-  return finish(state);
+  return finalizeMurmur(state);
 }
 
 uint64_t dv::rt::fingerprint(std::string_view bytes) {
@@ -40,7 +41,7 @@ uint64_t dv::rt::fingerprint(std::string_view bytes) {
 }
 
 uint64_t dv::rt::mixFingerprints(uint64_t first, uint64_t second) {
-  return finish(absorb(first ^ kMurmurFactor, second));
+  return finalizeMurmur(mixWord(first ^ kMurmurFactor, second));
 }
 
 uint64_t dv::rt::hashWithKey(std::span<const int64_t> key,

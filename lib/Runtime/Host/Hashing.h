@@ -11,8 +11,9 @@ namespace dv::rt {
 
 /// MurmurHash64A, with TensorFlow's seed.
 uint64_t murmur(std::string_view bytes);
+/// FarmHash's Fingerprint64.
 uint64_t fingerprint(std::string_view bytes);
-/// One fingerprint from two, in a way that depends on their order.
+/// TensorFlow's FingerprintCat64, which depends on the order of the two.
 uint64_t mixFingerprints(uint64_t first, uint64_t second);
 /// SipHash. Fails unless the key has two words.
 uint64_t hashWithKey(std::span<const int64_t> key, std::string_view bytes);

@@ -53,6 +53,7 @@ static std::string getKey(const Tensor &tensor, int64_t row) {
       widen<double>(tensor, {&real, 1}, i);
     if (std::isnan(real))
       return join("nan", row);
+    // -0.0 equals 0.0, although their bytes differ.
     std::string_view bytes = real == 0 ? "" : getElementBytes(tensor, i);
     key.append(std::to_string(bytes.size())).append(":").append(bytes);
   }
@@ -71,7 +72,8 @@ static void groupRows(Call &call, KeyOfRow getKeyOfRow) {
       firsts.push_back(row);
       counts.push_back(0);
     }
-    ++counts[indices.emplace_back(entry->second)];
+    indices.push_back(entry->second);
+    ++counts[entry->second];
   }
   call.results = {takeRows(input, firsts)};
   call.addIntegers(indices);
@@ -136,14 +138,14 @@ static void dynamicPartition(Call &call) {
     checkIndex(group, std::ssize(counts), "partition");
     ++counts[group];
   }
-  for (int64_t &count : counts)
-    call.results.push_back(
-        Tensor::allocate(data.getDType(), getRowsShape(std::exchange(count, 0),
-                                                       data, partitions)));
+  for (int64_t count : counts)
+    call.results.push_back(Tensor::allocate(
+        data.getDType(), getRowsShape(count, data, partitions)));
+  std::vector<int64_t> filled(counts.size());
   int64_t width = countBetween(data, partitions.getRank(), data.getRank());
   for (int64_t i = 0; i < partitions.size(); ++i)
     copyElements(data, i * width, call.results[groups[i]],
-                 counts[groups[i]]++ * width, width);
+                 filled[groups[i]]++ * width, width);
 }
 
 static void dynamicStitch(Call &call) {

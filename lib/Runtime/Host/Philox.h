@@ -64,7 +64,7 @@ public:
            static_cast<double>(steps);
   }
 
-  /// Box and Muller's pair.
+  /// The Box-Muller transform.
   std::array<double, 2> nextNormals(DType dtype) {
     return dtype == DType::F64 ? nextNormalsIn<double>(dtype)
                                : nextNormalsIn<float>(DType::F32);

@@ -69,7 +69,8 @@ static void drawNormal(Call &call) {
   });
 }
 
-/// Each small group of results has a stretch of the stream to itself.
+/// Rejection uses an unknown number of blocks, so TensorFlow reserves a range
+/// of the stream for each small group of results.
 static void drawTruncated(Call &call) {
   fillResult<double>(call, [](PhiloxStream &stream, DType dtype, auto &values) {
     constexpr size_t kBlocksPerValue = 64;
@@ -104,7 +105,7 @@ static void shuffle(Call &call) {
   call.addIntegers(order);
 }
 
-static void drawClasses(Call &call) {
+static void drawCategorical(Call &call) {
   const Tensor &logits = call.input(0, 2);
   PhiloxStream stream(call, 1);
   int64_t samples = call.integer(3);
@@ -117,9 +118,14 @@ static void drawClasses(Call &call) {
     widen<double>(logits, sums, row * logits.dim(1));
     double largest = std::numeric_limits<double>::lowest(), total = 0;
     for (double logit : sums)
-      largest = std::isfinite(logit) ? std::max(largest, logit) : largest;
-    for (double &logit : sums)
-      logit = total += std::isfinite(logit) ? std::exp(logit - largest) : 0;
+      if (std::isfinite(logit))
+        largest = std::max(largest, logit);
+    // Each logit becomes the cumulative weight up to its class.
+    for (double &sum : sums) {
+      if (std::isfinite(sum))
+        total += std::exp(sum - largest);
+      sum = total;
+    }
     for (int64_t i = 0; i < samples; ++i)
       drawn.push_back(std::ranges::upper_bound(
                           sums, stream.nextUniform(DType::F64) * total) -
@@ -129,7 +135,7 @@ static void drawClasses(Call &call) {
 }
 
 void dv::rt::addRandomBuiltins(BuiltinTable &table) {
-  table["random.classes"] = drawClasses;
+  table["random.classes"] = drawCategorical;
   table["random.integers"] = drawIntegers;
   table["random.normal"] = drawNormal;
   table["random.order"] = shuffle;

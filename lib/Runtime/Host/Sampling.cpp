@@ -1,7 +1,7 @@
 // Gamma and Poisson numbers, drawn as TensorFlow's CPU kernels draw them.
 //
-// Both methods reject some candidates, so each result has a stretch of the
-// Philox stream to itself. The stretches go by parameter and then by sample.
+// Both methods reject some candidates, so each result has its own range of the
+// Philox stream. The ranges are ordered by parameter and then by sample.
 
 #include "BuiltinTable.h"
 #include "Host/Philox.h"
@@ -73,7 +73,7 @@ static double getLargestCount(DType dtype) {
   }
 }
 
-/// Hörmann's transformed rejection, whose letters these are.
+/// Hörmann's transformed rejection, PTRS, with the paper's names.
 static double sampleLargePoisson(Variates variates, double rate, DType dtype) {
   double b = 0.931 + 2.53 * std::sqrt(rate), a = -0.059 + 0.02483 * b;
   double inverseAlpha = 1.1239 + 1.1328 / (b - 3.4);

@@ -1,4 +1,5 @@
-// The rows of sparse tensors as sets and as sequences.
+// The rows of sparse tensors as sets and as sequences: the set operations,
+// SetSize and EditDistance.
 
 #include "BuiltinTable.h"
 #include "Host/Sparse.h"
@@ -72,6 +73,17 @@ static void setElement(const Tensor &tensor, const Shape &position,
   narrow<double>({&value, 1}, tensor, offset);
 }
 
+/// For an item that is in at least one of the two sets.
+static bool isInResult(std::string_view operation, bool inA, bool inB) {
+  if (operation == "a-b")
+    return !inB;
+  if (operation == "b-a")
+    return !inA;
+  if (operation == "intersection")
+    return inA && inB;
+  return true;
+}
+
 static void combineSets(Call &call, Rows a, Rows b) {
   auto operation = call.get<std::string>("set_operation");
   if (a.shape != b.shape)
@@ -87,13 +99,10 @@ static void combineSets(Call &call, Rows a, Rows b) {
     all.insert(right.begin(), right.end());
     int64_t column = 0;
     for (const Item &item : all) {
-      bool inLeft = left.contains(item), inRight = right.contains(item);
-      if (operation == "a-b" ? inRight
-          : operation == "b-a"
-              ? inLeft
-              : operation == "intersection" && inLeft != inRight)
+      if (!isInResult(operation, left.contains(item), right.contains(item)))
         continue;
-      positions.emplace_back(position).push_back(column++);
+      positions.push_back(position);
+      positions.back().push_back(column++);
       if (const auto *text = std::get_if<std::string>(&item))
         strings.push_back(*text);
       else
@@ -117,35 +126,36 @@ static void measureSets(Call &call) {
                static_cast<double>(rows.getSet(position).size()));
 }
 
+/// The Levenshtein distance, with one row of its table at a time.
 static int64_t countEdits(const std::vector<Item> &a,
                           const std::vector<Item> &b) {
   Shape costs = countTo(std::ssize(b) + 1);
   for (const Item &item : a) {
     int64_t diagonal = costs[0]++;
-    for (size_t j = 0; j < b.size(); ++j)
-      diagonal =
-          std::exchange(costs[j + 1], std::min({costs[j] + 1, costs[j + 1] + 1,
-                                                diagonal + (item != b[j])}));
+    for (size_t j = 0; j < b.size(); ++j) {
+      int64_t substitution = diagonal + (item == b[j] ? 0 : 1);
+      diagonal = costs[j + 1];
+      costs[j + 1] = std::min({costs[j] + 1, costs[j + 1] + 1, substitution});
+    }
   }
   return costs.back();
 }
 
 static void measureEdits(Call &call) {
-  Rows guesses(Sparse(call, 0)), truths(Sparse(call, 3));
-  Shape shape = guesses.shape;
+  Rows hypotheses(Sparse(call, 0)), truths(Sparse(call, 3));
+  Shape shape = hypotheses.shape;
   if (shape.size() != truths.shape.size())
     fail("the hypothesis and the truth differ in rank");
   std::ranges::transform(shape, truths.shape, shape.begin(), std::ranges::max);
   bool normalize = call.get<int64_t>("normalize", 1);
   Tensor distances = call.addZeros(shape);
-  for (const Shape &position : findFilledRows(guesses, truths)) {
+  for (const Shape &position : findFilledRows(hypotheses, truths)) {
     const std::vector<Item> &truth = truths.items[position];
     auto edits =
-        static_cast<double>(countEdits(guesses.items[position], truth));
-    setElement(distances, position,
-               normalize && edits != 0
-                   ? edits / static_cast<double>(truth.size())
-                   : edits);
+        static_cast<double>(countEdits(hypotheses.items[position], truth));
+    if (normalize && edits != 0)
+      edits /= static_cast<double>(truth.size());
+    setElement(distances, position, edits);
   }
 }
 

@@ -18,8 +18,12 @@ inline std::vector<OpenShape> getShapes(const Call &call,
     int64_t rank = *next++;
     if (rank > flat.end() - next)
       fail("the attribute '", name, "' must list shapes");
-    shapes.push_back(rank < 0 ? OpenShape() : Shape(next, next + rank));
-    next += std::max<int64_t>(rank, 0);
+    if (rank < 0) {
+      shapes.emplace_back();
+      continue;
+    }
+    shapes.emplace_back(Shape(next, next + rank));
+    next += rank;
   }
   return shapes;
 }

@@ -35,7 +35,7 @@ static void countBits(Call &call) {
   call.addIntegers(counts, input.getShape());
 }
 
-static void stepToward(Call &call) {
+static void findNextAfter(Call &call) {
   if (call.input(0).getDType() == DType::F64)
     return mapReals(
         call, +[](double from, double to) { return std::nextafter(from, to); });
@@ -59,6 +59,7 @@ static void clearLowBits(const Tensor &tensor, int64_t bits) {
       part = std::bit_cast<Real>(std::bit_cast<Word>(part) >> bits << bits);
 }
 
+/// Truncates the mantissas, for a Cast with Truncate=True.
 static void truncateFractions(Call &call) {
   Tensor result = call.reuseInput();
   auto bits = call.get<int64_t>("bits");
@@ -68,9 +69,9 @@ static void truncateFractions(Call &call) {
     clearLowBits<double, uint64_t>(result, bits);
 }
 
-/// Each factor as an integer of 31 bits, and the shift right that follows a
-/// product with it.
-static void splitFactors(Call &call) {
+/// Gives each scale in fixed point, for requantization: a multiplier of 31
+/// bits, and the right shift that follows the multiplication.
+static void quantizeMultipliers(Call &call) {
   constexpr int kBits = 31;
   Shape multipliers, shifts;
   for (double factor : widen<double>(call.input(0))) {
@@ -126,9 +127,9 @@ void dv::rt::addSpecialBuiltins(BuiltinTable &table) {
   DV_SPECIAL("Zeta", (double x, double q),
              x == INFINITY && q > 1 ? 0 : math::zeta(x, q));
 #undef DV_SPECIAL
-  table["NextAfter"] = stepToward;
+  table["NextAfter"] = findNextAfter;
   table["PopulationCount"] = countBits;
-  table["float.to_fixed"] = splitFactors;
+  table["float.to_fixed"] = quantizeMultipliers;
   table["float.truncate"] = truncateFractions;
   table.mark(&BuiltinInfo::isElementwise,
              {"PopulationCount", "float.truncate"});

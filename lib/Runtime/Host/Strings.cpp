@@ -1,10 +1,10 @@
 // The ops that change or measure each string on its own.
 
 #include "BuiltinTable.h"
+#include "Host/Regex.h"
 #include "Text.h"
 
 #include <algorithm>
-#include <re2/re2.h>
 #include <unicode/locid.h>
 #include <unicode/unistr.h>
 
@@ -78,7 +78,8 @@ static void takeSubstrings(Call &call) {
              "negative");
       length = 0;
     }
-    position += position < 0 ? size : 0;
+    if (position < 0)
+      position += size;
     int64_t end =
         length < 0 || length > size - position ? size : position + length;
     text = text.substr(starts[position], starts[end] - starts[position]);
@@ -94,13 +95,8 @@ static std::string getArgument(const Call &call, std::string_view name,
 }
 
 static const RE2 &getPattern(Call &call) {
-  std::string text = getArgument(call, "pattern", 1);
-  auto &pattern = call.remember([] { return std::shared_ptr<RE2>(); });
-  if (!pattern || pattern->pattern() != text)
-    pattern = std::make_shared<RE2>(text, RE2::Quiet);
-  if (!pattern->ok())
-    fail("invalid pattern: ", pattern->error());
-  return *pattern;
+  CachedRegex &cached = call.remember([] { return CachedRegex(); });
+  return cached.get(getArgument(call, "pattern", 1));
 }
 
 static void replaceMatches(Call &call) {

@@ -57,12 +57,14 @@ static void fillFromText(Call &call) {
   constexpr int64_t kWholeLine = -2, kLineNumber = -1;
   Table &table = getTable(call);
   const std::string &text = call.text(1);
-  int64_t count =
-      std::ranges::count(text, '\n') + !(text.empty() || text.ends_with('\n'));
+  int64_t count = std::ranges::count(text, '\n');
+  if (!text.empty() && !text.ends_with('\n'))
+    ++count;
   auto wanted = call.get<int64_t>("vocab_size", -1);
   if (wanted > count || count == 0)
     fail("the vocabulary file has ", count, " lines, which is too few");
-  count = wanted < 0 ? count : wanted;
+  if (wanted >= 0)
+    count = wanted;
   char delimiter = call.get<std::string>("delimiter", "\t")[0];
   auto offset = call.get<int64_t>("offset", 0);
 
@@ -72,15 +74,17 @@ static void fillFromText(Call &call) {
     for (int64_t number = 0; number < count; ++number) {
       std::string_view line = rest.substr(0, rest.find('\n'));
       rest.remove_prefix(std::min(line.size() + 1, rest.size()));
-      line.remove_suffix(line.ends_with('\r'));
+      if (line.ends_with('\r'))
+        line.remove_suffix(1);
       try {
         if (line.empty())
           fail("it is blank");
-        parseElement(column == kLineNumber ? std::to_string(number + offset)
-                     : column == kWholeLine
-                         ? line
-                         : getColumn(line, column, delimiter),
-                     tensor, number);
+        if (column == kLineNumber)
+          parseElement(std::to_string(number + offset), tensor, number);
+        else if (column == kWholeLine)
+          parseElement(line, tensor, number);
+        else
+          parseElement(getColumn(line, column, delimiter), tensor, number);
       } catch (const Error &error) {
         fail("line ", number + 1, " of the vocabulary file: ", error.what());
       }

@@ -81,18 +81,18 @@ static void append(std::string &text, int32_t point,
     while (count-- > 0)
       text += static_cast<char>(unit >> 8 * count);
   };
-  if (encoding == "UTF-8")
+  if (encoding == "UTF-8") {
     appendUtf8(text, point);
-  else if (encoding == "UTF-32-BE")
+  } else if (encoding == "UTF-32-BE") {
     putBytes(point, 4);
-  else if (encoding != "UTF-16-BE")
+  } else if (encoding != "UTF-16-BE") {
     fail("cannot write the encoding '", encoding, "'");
-  else if (U_IS_BMP(point))
+  } else if (U_IS_BMP(point)) {
     putBytes(point, 2);
-  else
-    putBytes(static_cast<int32_t>(uint32_t{U16_LEAD(point)} << 16 |
-                                  U16_TRAIL(point)),
-             4);
+  } else {
+    putBytes(U16_LEAD(point), 2);
+    putBytes(U16_TRAIL(point), 2);
+  }
 }
 
 static void decodeUnicode(Call &call) {

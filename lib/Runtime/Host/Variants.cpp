@@ -22,7 +22,7 @@ Variant &dv::rt::expectKind(Variant &variant, Kind kind) {
 }
 
 /// The parts that hold values. A ragged tensor's others are its splits.
-static std::span<Tensor> getAmounts(Variant &variant) {
+static std::span<Tensor> getValueParts(Variant &variant) {
   return std::span(variant.parts)
       .first(variant.kind == Kind::Ragged ? 1 : variant.parts.size());
 }
@@ -34,7 +34,7 @@ static Tensor makeZerosLike(const Tensor &tensor) {
     return Tensor::zeros(tensor.getDType(), tensor.getShape());
   Tensor zeros = tensor.clone();
   for (Variant &variant : zeros.variants())
-    for (Tensor &part : getAmounts(variant))
+    for (Tensor &part : getValueParts(variant))
       part = makeZerosLike(part);
   return zeros;
 }
@@ -61,8 +61,8 @@ static Tensor addTensors(const Tensor &a, const Tensor &b) {
     if (total.parts.size() != other.parts.size())
       fail("cannot add variants of ", total.parts.size(), " and ",
            other.parts.size(), " tensors");
-    std::ranges::transform(getAmounts(total), other.parts, total.parts.begin(),
-                           addTensors);
+    std::ranges::transform(getValueParts(total), other.parts,
+                           total.parts.begin(), addTensors);
   }
   return sum;
 }

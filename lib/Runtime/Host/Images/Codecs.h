@@ -28,8 +28,7 @@ Tensor decodeGif(std::string_view file, bool onlyFirstFrame);
 /// height and the width of the part to decode.
 Tensor decodeJpeg(const Call &call, std::string_view file, int64_t channels,
                   const Shape &window);
-/// `isDeep` asks for 16 bits in place of 8.
-Tensor decodePng(std::string_view file, int64_t channels, bool isDeep);
+Tensor decodePng(std::string_view file, int64_t channels, bool is16Bit);
 
 Shape readJpegShape(std::string_view file);
 

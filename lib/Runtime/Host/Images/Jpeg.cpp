@@ -29,8 +29,8 @@ namespace {
 ///
 /// When the decoder runs out within a block, `bytes_in_buffer` still holds what
 /// was left before that block. TensorFlow then suspends, or to recover, lets
-/// the decoder read those bytes again. Only after that does it add the end
-/// mark.
+/// the decoder read those bytes again. Only after that does it add the EOI
+/// marker.
 struct JpegSource : jpeg_source_mgr {
   JpegSource(std::string_view file, bool recovers)
       : jpeg_source_mgr{reinterpret_cast<const JOCTET *>(file.data()),
@@ -145,16 +145,16 @@ static void setJpegOptions(const Call &call, jpeg_decompress_struct &jpeg,
 }
 
 /// Adobe's programs store each ink inverted, and mark the file.
-static void convertInks(const uint8_t *inks, uint8_t *colors, int64_t width,
-                        bool isInverted) {
+static void convertCmykToRgb(const uint8_t *inks, uint8_t *colors,
+                             int64_t width, bool isInverted) {
   auto light = [&](uint8_t ink) { return isInverted ? ink : 255 - ink; };
   for (int64_t i = 0; i < width; ++i, inks += 4)
     for (int color = 0; color < 3; ++color)
       *colors++ = light(inks[color]) * light(inks[3]) / 255;
 }
 
-/// Fills `image` from the right end of the next rows, and returns how many rows
-/// the file had.
+/// Fills `image` from the next scanlines, and returns how many the file had. A
+/// cropped scanline may start too far left, so its right end is taken.
 static int64_t readJpegRows(jpeg_decompress_struct &jpeg, const Tensor &image) {
   int64_t width = image.dim(1), stride = width * image.dim(2);
   std::vector<JSAMPLE> line(size_t{jpeg.output_width} * jpeg.output_components);
@@ -165,7 +165,7 @@ static int64_t readJpegRows(jpeg_decompress_struct &jpeg, const Tensor &image) {
       return row;
     uint8_t *target = &image.values<uint8_t>()[row * stride];
     if (jpeg.out_color_space == JCS_CMYK)
-      convertInks(wanted, target, width, jpeg.saw_Adobe_marker);
+      convertCmykToRgb(wanted, target, width, jpeg.saw_Adobe_marker);
     else
       std::copy_n(wanted, stride, target);
   }

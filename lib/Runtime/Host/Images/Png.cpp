@@ -41,7 +41,8 @@ struct PngWriter {
 };
 } // namespace
 
-Tensor dv::rt::decodePng(std::string_view file, int64_t channels, bool isDeep) {
+Tensor dv::rt::decodePng(std::string_view file, int64_t channels,
+                         bool is16Bit) {
   PngReader reader;
   png_structp png = reader.png;
   png_set_read_fn(
@@ -53,10 +54,10 @@ Tensor dv::rt::decodePng(std::string_view file, int64_t channels, bool isDeep) {
       });
   png_read_info(png, reader.info);
   int colors = png_get_color_type(png, reader.info);
-  if (channels == 0)
-    channels = colors == PNG_COLOR_TYPE_PALETTE
-                   ? 3 + (png_get_valid(png, reader.info, PNG_INFO_tRNS) != 0)
-                   : png_get_channels(png, reader.info);
+  if (channels == 0 && colors == PNG_COLOR_TYPE_PALETTE)
+    channels = png_get_valid(png, reader.info, PNG_INFO_tRNS) ? 4 : 3;
+  else if (channels == 0)
+    channels = png_get_channels(png, reader.info);
   png_set_expand(png);
   if (channels % 2 == 0)
     png_set_add_alpha(png, 0xffff, PNG_FILLER_AFTER);
@@ -66,7 +67,7 @@ Tensor dv::rt::decodePng(std::string_view file, int64_t channels, bool isDeep) {
     png_set_gray_to_rgb(png);
   else if (colors & PNG_COLOR_MASK_COLOR)
     png_set_rgb_to_gray(png, 1, 0.299, 0.587);
-  if (isDeep) {
+  if (is16Bit) {
     png_set_expand_16(png);
     png_set_swap(png);
   } else {
@@ -75,17 +76,16 @@ Tensor dv::rt::decodePng(std::string_view file, int64_t channels, bool isDeep) {
   int passes = png_set_interlace_handling(png);
   png_read_update_info(png, reader.info);
   Tensor image =
-      allocateImage(isDeep ? DType::U16 : DType::U8,
+      allocateImage(is16Bit ? DType::U16 : DType::U8,
                     {png_get_image_height(png, reader.info),
                      png_get_image_width(png, reader.info), channels});
   size_t stride = png_get_rowbytes(png, reader.info);
   if (stride * image.dim(0) != image.getByteSize())
     fail("cannot read a PNG file as ", channels, " channels");
-  for (int64_t row = 0; row < passes * image.dim(0); ++row)
-    png_read_row(png,
-                 reinterpret_cast<png_bytep>(image.getBytes() +
-                                             row % image.dim(0) * stride),
-                 nullptr);
+  auto *pixels = reinterpret_cast<png_bytep>(image.getBytes());
+  for (int pass = 0; pass < passes; ++pass)
+    for (int64_t row = 0; row < image.dim(0); ++row)
+      png_read_row(png, pixels + row * stride, nullptr);
   return image;
 }
 

@@ -1,4 +1,5 @@
-// WordPiece in linear time, from the model that TensorFlow Text builds.
+// WordPiece in linear time (LinMaxMatch), from the model that TensorFlow Text
+// builds.
 //
 // The model is a trie of the vocabulary with failure links, as in Aho-Corasick.
 // Where the text leaves the trie, the node lists the pieces that longest-first
@@ -20,15 +21,15 @@ namespace {
 /// The fields of FastWordpieceTokenizerConfig.
 struct WordpieceField {
   static constexpr int kTrie = 0, kFailures = 1, kFailurePieces = 2,
-                       kSuffixRoot = 3, kMaxWordBytes = 4, kSuffixMark = 5,
-                       kUnknown = 6, kUnknownId = 7, kSuffixMarkPieces = 8,
+                       kSuffixRoot = 3, kMaxWordBytes = 4, kSuffixIndicator = 5,
+                       kUnknown = 6, kUnknownId = 7, kSuffixIndicatorPieces = 8,
                        kAfterPunctuation = 9, kIsEndToEnd = 10,
                        kCanDetokenize = 11, kVocabulary = 12, kIsSuffix = 13;
 };
 
 /// How the model describes a piece.
 struct PackedPiece {
-  /// Without the suffix mark.
+  /// Without the suffix indicator.
   size_t getLength() const { return (bits & 0xff) + 1; }
   int32_t getId() const { return static_cast<int32_t>(bits >> 8 & 0x3fffff); }
   bool isSuffix() const { return bits >> 30 != 0; }
@@ -47,16 +48,18 @@ struct Failure {
   uint32_t range;
 };
 
-class FastCutter : WordpieceField {
+class FastWordpieceTokenizer : WordpieceField {
 public:
-  explicit FastCutter(const Tensor &bytes) : model(bytes) {}
+  explicit FastWordpieceTokenizer(const Tensor &bytes) : model(bytes) {}
 
-  void cut(std::string_view row) {
+  void tokenize(std::string_view row) {
     text = row;
-    if (!isEndToEnd)
-      cutWord();
-    for (size_t at = 0; isEndToEnd && at < text.size();)
-      at = cutNextWord(at);
+    if (isEndToEnd) {
+      for (size_t at = 0; at < text.size();)
+        at = tokenizeNextWord(at);
+    } else {
+      tokenizeWord();
+    }
     pieces.endRow();
   }
 
@@ -65,7 +68,7 @@ public:
 
 private:
   /// The text is one word.
-  void cutWord() {
+  void tokenizeWord() {
     if (text.empty())
       return;
     startWord(0);
@@ -78,15 +81,17 @@ private:
   }
 
   /// Returns where the word after this one may start.
-  size_t cutNextWord(size_t start) {
+  size_t tokenizeNextWord(size_t start) {
     startWord(start);
     size_t at = start, previous = start;
     Character next{};
-    for (; at < text.size(); previous = std::exchange(at, next.end)) {
+    while (at < text.size()) {
       next = readCharacter(text, at);
       if (std::cmp_greater(next.end - start, maxWordBytes) ||
           !consume(text.substr(at, next.end - at)))
         break;
+      previous = at;
+      at = next.end;
     }
     if (at == text.size() || u_isUWhiteSpace(next.point)) {
       finishWord(at);
@@ -148,12 +153,12 @@ private:
   void finishWord(size_t end) {
     if (node == Trie::kRoot)
       return;
-    // The word is the suffix mark itself.
+    // The word is the suffix indicator itself.
     if (node == suffixRoot && ids.size() == firstPiece) {
-      if (suffixMarkPieces.size() == 1 &&
-          suffixMarkPieces[0].getId() == unknownId)
+      if (suffixIndicatorPieces.size() == 1 &&
+          suffixIndicatorPieces[0].getId() == unknownId)
         return replaceWord(end);
-      for (PackedPiece piece : suffixMarkPieces)
+      for (PackedPiece piece : suffixIndicatorPieces)
         addPiece(piece);
       return;
     }
@@ -165,12 +170,12 @@ private:
   void addPiece(PackedPiece piece) {
     bool isFirst = cursor == wordStart;
     size_t length = piece.getLength();
-    // The word itself starts with the suffix mark.
+    // The word itself starts with the suffix indicator.
     if (isFirst && piece.isSuffix())
-      length += suffixMark.size();
+      length += suffixIndicator.size();
     if (length > text.size() - cursor)
       failDamagedModel();
-    std::string spelling(isFirst ? "" : suffixMark);
+    std::string spelling(isFirst ? "" : suffixIndicator);
     spelling +=
         piece.getId() == unknownId ? unknown : text.substr(cursor, length);
     pieces.add(std::move(spelling), cursor, cursor + length);
@@ -191,11 +196,11 @@ private:
   std::span<const Failure> failures = model.getVector<Failure>(kFailures);
   std::span<const PackedPiece> failurePieces =
       model.getVector<PackedPiece>(kFailurePieces);
-  std::span<const PackedPiece> suffixMarkPieces =
-      model.getVector<PackedPiece>(kSuffixMarkPieces);
+  std::span<const PackedPiece> suffixIndicatorPieces =
+      model.getVector<PackedPiece>(kSuffixIndicatorPieces);
   Trie::Node suffixRoot = model.get<uint32_t>(kSuffixRoot);
   Trie::Node afterPunctuation = model.get<uint32_t>(kAfterPunctuation);
-  std::string_view suffixMark = model.getText(kSuffixMark);
+  std::string_view suffixIndicator = model.getText(kSuffixIndicator);
   std::string_view unknown = model.getText(kUnknown);
   int32_t unknownId = model.get<int32_t>(kUnknownId);
   int32_t maxWordBytes = model.get<int32_t>(kMaxWordBytes);
@@ -209,15 +214,15 @@ private:
 
 } // namespace
 
-static void cutWordsFast(Call &call) {
-  FastCutter cutter(call.input(1));
+static void tokenizeWordsFast(Call &call) {
+  FastWordpieceTokenizer tokenizer(call.input(1));
   for (const std::string &text : call.input(0, 1).strings())
-    cutter.cut(text);
-  call.addStrings(std::move(cutter.pieces.texts));
-  call.addIntegers(cutter.ids);
-  call.addIntegers(cutter.pieces.splits);
-  call.addIntegers(cutter.pieces.starts);
-  call.addIntegers(cutter.pieces.ends);
+    tokenizer.tokenize(text);
+  call.addStrings(std::move(tokenizer.pieces.texts));
+  call.addIntegers(tokenizer.ids);
+  call.addIntegers(tokenizer.pieces.splits);
+  call.addIntegers(tokenizer.pieces.starts);
+  call.addIntegers(tokenizer.pieces.ends);
 }
 
 /// Joins pieces into words, and words with spaces.
@@ -237,7 +242,7 @@ static void joinWordpieces(Call &call) {
              suffixFlags.size());
       bool isFirst = i == splits[row], isSuffix = suffixFlags[ids[i]] != 0;
       if (isFirst && isSuffix)
-        texts[row] += model.getText(WordpieceField::kSuffixMark);
+        texts[row] += model.getText(WordpieceField::kSuffixIndicator);
       if (!isFirst && !isSuffix)
         texts[row] += ' ';
       texts[row] += model.getText(WordpieceField::kVocabulary, ids[i]);
@@ -247,6 +252,6 @@ static void joinWordpieces(Call &call) {
 }
 
 void dv::rt::addFastWordpieceBuiltins(BuiltinTable &table) {
-  table["FastWordpieceTokenizeWithOffsets"] = cutWordsFast;
+  table["FastWordpieceTokenizeWithOffsets"] = tokenizeWordsFast;
   table["TFText>FastWordpieceDetokenize"] = joinWordpieces;
 }

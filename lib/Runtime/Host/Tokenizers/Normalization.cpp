@@ -79,7 +79,7 @@ static void foldCase(Call &call) {
 }
 
 /// An offsets map is an optional that holds one vector. For each span of the
-/// source, that has its old length and then its new one, or this.
+/// source, that has its old length, and then its new one or kUnchanged.
 static constexpr int64_t kUnchanged = -1;
 
 static Variant packEdits(const icu::Edits &edits) {
@@ -131,7 +131,10 @@ static void findSourceOffsets(Call &call) {
   Shape sources(offsets.size());
   size_t rows = 0;
   for (size_t row = 0; row + 1 < splits.size(); ++row) {
-    if (splits[row] == splits[row + 1] || ++rows > maps.size())
+    if (splits[row] == splits[row + 1])
+      continue;
+    // Rows without a map are still counted, for the error below.
+    if (++rows > maps.size())
       continue;
     icu::Edits edits = unpackEdits(maps[rows - 1]);
     auto changes = edits.getFineChangesIterator();

@@ -9,15 +9,16 @@
 
 using namespace dv::rt;
 
-/// How many items each segment keeps, if they take turns to claim one.
-static Shape dealOut(int64_t budget, const Shape &lengths) {
+/// How many items each segment keeps, if they take turns to claim one. A budget
+/// of 7 for the lengths [5, 2, 4] gives [3, 2, 2].
+static Shape allocateRoundRobin(int64_t budget, const Shape &lengths) {
   Shape sorted = lengths;
   std::ranges::sort(sorted);
-  // Short segments fit whole, and the others get `share` or one more.
-  int64_t share = INT64_MAX, left = std::ssize(sorted);
+  // Short segments fit whole, and the others get `quota` or one more.
+  int64_t quota = INT64_MAX, left = std::ssize(sorted);
   for (int64_t length : sorted) {
     if (length > budget / left) {
-      share = budget / left;
+      quota = budget / left;
       budget %= left;
       break;
     }
@@ -26,8 +27,8 @@ static Shape dealOut(int64_t budget, const Shape &lengths) {
   }
   Shape kept;
   for (int64_t length : lengths) {
-    kept.push_back(std::min(length, share));
-    if (length > share && budget > 0) {
+    kept.push_back(std::min(length, quota));
+    if (length > quota && budget > 0) {
       ++kept.back();
       --budget;
     }
@@ -68,14 +69,14 @@ static std::vector<TrimmedSegment> trimSegments(const Call &call) {
   for (size_t row = 0; count > 0 && row < segments[0].countRows(); ++row) {
     for (size_t i = 0; i < count; ++i)
       lengths[i] = segments[i].splits[row + 1] - segments[i].splits[row];
-    Shape kept = dealOut(budget, lengths);
+    Shape kept = allocateRoundRobin(budget, lengths);
     for (size_t i = 0; i < count; ++i)
       segments[i].newSplits.push_back(segments[i].newSplits.back() + kept[i]);
   }
   return segments;
 }
 
-static void trimInTurns(Call &call) {
+static void trimRoundRobin(Call &call) {
   std::vector<TrimmedSegment> segments = trimSegments(call);
   for (const TrimmedSegment &segment : segments) {
     Tensor kept = call.results.emplace_back(Tensor::allocate(
@@ -88,7 +89,7 @@ static void trimInTurns(Call &call) {
     call.addIntegers(segment.newSplits);
 }
 
-static void maskInTurns(Call &call) {
+static void maskRoundRobin(Call &call) {
   for (const TrimmedSegment &segment : trimSegments(call)) {
     Shape mask(segment.splits.back());
     for (size_t row = 0; row < segment.countRows(); ++row)
@@ -136,6 +137,6 @@ static void joinNgrams(Call &call) {
 
 void dv::rt::addSegmentBuiltins(BuiltinTable &table) {
   table["TFText>NgramsStringJoin"] = joinNgrams;
-  table["TFText>RoundRobinGenerateMasks"] = maskInTurns;
-  table["TFText>RoundRobinTrim"] = trimInTurns;
+  table["TFText>RoundRobinGenerateMasks"] = maskRoundRobin;
+  table["TFText>RoundRobinTrim"] = trimRoundRobin;
 }

@@ -1,5 +1,5 @@
-// Tokenizers that follow a model's verdict on each character: it starts a token
-// or extends the last one. Whitespace is dropped.
+// Tokenizers that follow a model's prediction for each character: it starts a
+// token or extends the last one. Whitespace is dropped.
 
 #include "BuiltinTable.h"
 #include "Host/Ragged.h"
@@ -17,19 +17,19 @@ static size_t getAnnouncedLength(char first) {
   return ones < 2 ? 1 : std::min(ones, 4);
 }
 
-/// `startsToken` takes the number of a character, which is below `verdicts`.
+/// `startsToken` takes the number of a character, which is below `predictions`.
 template <typename Predicate>
-static void followVerdicts(std::string_view text, int64_t verdicts,
-                           bool spacesSplit, Pieces &pieces,
-                           Predicate &&startsToken) {
+static void splitByPredictions(std::string_view text, int64_t predictions,
+                               bool spacesSplit, Pieces &pieces,
+                               Predicate &&startsToken) {
   bool canExtend = false;
   int64_t number = 0;
   for (size_t start = 0, end = 0; start < text.size(); start = end, ++number) {
     end = start + getAnnouncedLength(text[start]);
     if (end > text.size())
       fail("a string ends inside a UTF-8 character");
-    if (number >= verdicts)
-      fail("a string has more characters than its ", verdicts,
+    if (number >= predictions)
+      fail("a string has more characters than its ", predictions,
            " labels or logits");
     if (u_isUWhiteSpace(readCharacter(text, start).point)) {
       canExtend = canExtend && !spacesSplit;
@@ -56,9 +56,9 @@ static void splitByLabels(Call &call) {
       call.get<int64_t>("force_split_at_break_character", 1) != 0;
   Pieces pieces;
   for (size_t row = 0; row < texts.size(); ++row)
-    followVerdicts(texts[row], splits[row + 1] - splits[row], spacesSplit,
-                   pieces,
-                   [&](int64_t i) { return labels[splits[row] + i] == 0; });
+    splitByPredictions(texts[row], splits[row + 1] - splits[row], spacesSplit,
+                       pieces,
+                       [&](int64_t i) { return labels[splits[row] + i] == 0; });
   pieces.addTo(call);
 }
 
@@ -73,11 +73,11 @@ static void splitByLogits(Call &call) {
   bool spacesSplit = call.integer(2) != 0;
   Pieces pieces;
   for (int64_t row = 0; row < input.dim(0); ++row)
-    followVerdicts(texts[row], input.dim(1), spacesSplit, pieces,
-                   [&](int64_t i) {
-                     int64_t pair = 2 * (row * input.dim(1) + i);
-                     return logits[pair] > logits[pair + 1];
-                   });
+    splitByPredictions(texts[row], input.dim(1), spacesSplit, pieces,
+                       [&](int64_t i) {
+                         int64_t pair = 2 * (row * input.dim(1) + i);
+                         return logits[pair] > logits[pair + 1];
+                       });
   pieces.addTo(call);
 }
 

@@ -3,10 +3,10 @@
 
 #include "BuiltinTable.h"
 #include "Host/Ragged.h"
+#include "Host/Regex.h"
 #include "Host/Tokenizers/Pieces.h"
 
 #include <algorithm>
-#include <re2/re2.h>
 #include <unicode/uchar.h>
 #include <unicode/uscript.h>
 
@@ -76,32 +76,24 @@ static void splitCodePoints(Call &call, bool keepsWhitespace,
 }
 
 /// Spaces have the script of punctuation. Unless they are kept, they therefore
-/// do not part two marks.
+/// do not separate two punctuation marks.
 static void splitOnScripts(Call &call) {
   bool keepsWhitespace = call.get<int64_t>("keep_whitespace", 0) != 0;
   splitCodePoints(call, keepsWhitespace, [&](UChar32 point, bool isWhitespace) {
     UErrorCode status = U_ZERO_ERROR;
+    // Kept whitespace gets a class of its own within each script.
     return 2 * uscript_getScript(point, &status) +
            (keepsWhitespace && isWhitespace ? 1 : 0);
   });
 }
 
-static const RE2 &compilePattern(std::shared_ptr<RE2> &compiled,
-                                 const std::string &pattern) {
-  if (!compiled || compiled->pattern() != pattern)
-    compiled = std::make_shared<RE2>(pattern, RE2::Quiet);
-  if (!compiled->ok())
-    fail("invalid pattern: ", compiled->error());
-  return *compiled;
-}
-
 /// The delimiter is the first pattern's first group. It is a piece too if it
 /// matches the second pattern.
 static void splitOnPattern(Call &call) {
-  auto &[first, second] = call.remember(
-      [] { return std::pair<std::shared_ptr<RE2>, std::shared_ptr<RE2>>(); });
-  const RE2 &delimiters = compilePattern(first, call.text(1));
-  const RE2 &keptDelimiters = compilePattern(second, call.text(2));
+  auto &[first, second] =
+      call.remember([] { return std::pair<CachedRegex, CachedRegex>(); });
+  const RE2 &delimiters = first.get(call.text(1));
+  const RE2 &keptDelimiters = second.get(call.text(2));
   Pieces pieces;
   for (const std::string &whole : call.input(0).strings()) {
     // TensorFlow Text stops at a null byte.
