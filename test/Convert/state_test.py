@@ -272,6 +272,23 @@ def test_a_hub_module_has_no_saver_and_no_tags(resource, tmp_path):
     check_everywhere(model, ask({"x": [3, 0]}), outputs({"y": [[6.5, 7.5], [0.5, 1.5]]}))
 
 
+def test_overlapping_slices_are_refused(tmp_path):
+    """They have as many elements as the variable, but leave its last one out."""
+    with v1.Session(graph=tf.Graph()) as session:
+        x = v1.placeholder(tf.float32, [4], "x")
+        y = x + v1.get_variable("v", initializer=tf.ones(4))
+        session.run(v1.global_variables_initializer())
+        model = save_graph(session, tmp_path / "model", {"x": x}, {"y": y})
+    tf.raw_ops.SaveV2(
+        prefix=str(model / "variables/variables"),
+        tensor_names=["v", "v"],
+        shape_and_slices=["4 0,2", "4 1,2"],
+        tensors=[tf.ones(2), tf.ones(2)],
+    )
+    refusal = dv("convert", model, "-o", tmp_path / "clean", status=(1,)).stderr
+    assert "the slices of 'v' overlap" in refusal
+
+
 def test_contents_that_dv_cannot_restore_are_refused(tmp_path):
     """A queue stands in for a third party's table."""
 

@@ -25,7 +25,8 @@ static Error cannotRead(const Twine &path, const Twine &cause) {
 }
 
 /// What the file really is says more than why it could not be read.
-static Error isOther(const std::string &path, const Twine &otherwise) {
+static Error explainUnreadable(const std::string &path,
+                               const Twine &otherwise) {
   std::string other = identifyOther(path);
   return other.empty() ? cannotRead(path, otherwise) : cannotRead(path, other);
 }
@@ -38,9 +39,13 @@ static std::string findIn(const std::string &folder) {
 }
 
 static Expected<std::string> findModelFile(const std::string &path) {
-  if (std::error_code error = sys::fs::access(path, sys::fs::AccessMode::Exist))
-    return sys::fs::exists(path + ".index") ? isOther(path, "")
-                                            : cannotRead(path, error.message());
+  if (std::error_code error =
+          sys::fs::access(path, sys::fs::AccessMode::Exist)) {
+    bool isCheckpointPrefix = sys::fs::exists(path + ".index");
+    if (isCheckpointPrefix)
+      return explainUnreadable(path, "");
+    return cannotRead(path, error.message());
+  }
   if (!sys::fs::is_directory(path))
     return path;
   std::string found = findIn(path);
@@ -59,7 +64,7 @@ static Expected<std::string> findModelFile(const std::string &path) {
     }
   }
   if (found.empty())
-    return isOther(
+    return explainUnreadable(
         path, "it holds no saved_model.pb, and no numbered folder that does");
   return found;
 }
@@ -96,7 +101,7 @@ static Error parseText(const std::string &path, const std::string &text,
   parser.SetRecursionLimit(100);
   pb::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
   return parser.Parse(&stream, &model) ? Error::success()
-                                       : isOther(path, errors.text);
+                                       : explainUnreadable(path, errors.text);
 }
 
 /// `hint` says what else the file might be.
@@ -116,7 +121,7 @@ static Expected<Message> parse(const std::string &path, const char *hint) {
   } else if (bytes.size() > INT_MAX ||
              !model.ParseFromArray(bytes.data(),
                                    static_cast<int>(bytes.size()))) {
-    return isOther(path, Twine("it is damaged, or ") + hint);
+    return explainUnreadable(path, Twine("it is damaged, or ") + hint);
   }
   return model;
 }
@@ -127,7 +132,7 @@ Expected<LoadedModel> dv::format::readGraphDef(const std::string &path) {
   if (!graph)
     return graph.takeError();
   if (graph->node().empty())
-    return isOther(path, "it has no nodes, or it is not a GraphDef");
+    return explainUnreadable(path, "it has no nodes, or it is not a GraphDef");
   LoadedModel model;
   *model.meta.mutable_graph_def() = std::move(*graph);
   return model;
@@ -177,7 +182,7 @@ Expected<LoadedModel> dv::format::readSavedModel(const std::string &path,
   if (none_of(model->meta_graphs(), [](const MetaGraph &meta) {
         return meta.graph_def().node_size() > 0;
       }))
-    return isOther(*file, Twine("it is empty, or ") + kHint);
+    return explainUnreadable(*file, Twine("it is empty, or ") + kHint);
   SmallString<256> folder(sys::path::parent_path(*file));
   if (std::error_code error = sys::fs::make_absolute(folder))
     return cannotRead(path, error.message());
@@ -198,7 +203,8 @@ Expected<LoadedModel> dv::format::readSavedModel(const std::string &path,
 }
 
 bool LoadedModel::owns(const std::string &path) const {
-  // Caches and build tools make a model of links, each to the same other place.
+  // A cache or a build tool may make every file a link into one other folder,
+  // so the folder that saved_model.pb really lies in counts too.
   SmallString<256> real;
   return isWithin(path, folder) ||
          (!sys::fs::real_path(findIn(folder), real) &&
