@@ -23,7 +23,7 @@ struct dv::rt::cuda::OpaqueBlasOperation {
 
 struct dv::rt::cuda::OpaqueBlasMatrix {
   BlasType type;
-  int64_t rows, columns, lead;
+  int64_t rows, columns, leadingDimension;
   int32_t batches = 1;
   int64_t stride = 0;
 };
@@ -97,9 +97,10 @@ BlasStatus setOperation(BlasOperation operation, BlasOperationKey key,
 }
 
 BlasStatus createMatrix(BlasMatrix *matrix, BlasType type, uint64_t rows,
-                        uint64_t columns, int64_t lead) {
-  *matrix = new OpaqueBlasMatrix{type, static_cast<int64_t>(rows),
-                                 static_cast<int64_t>(columns), lead};
+                        uint64_t columns, int64_t leadingDimension) {
+  *matrix =
+      new OpaqueBlasMatrix{type, static_cast<int64_t>(rows),
+                           static_cast<int64_t>(columns), leadingDimension};
   return kBlasSuccess;
 }
 
@@ -152,7 +153,7 @@ double loadElement(const char *bytes, BlasType type) {
   return NAN;
 }
 
-/// To the nearest, and to the even one of two.
+/// Rounds to nearest, with ties to even.
 uint16_t toBFloat16(float value) {
   auto bits = std::bit_cast<uint32_t>(value);
   if (std::isnan(value))
@@ -187,7 +188,8 @@ struct Matrices {
     return layout == kTransposed ? stored.rows : stored.columns;
   }
   bool isValid() const {
-    return stored.rows > 0 && stored.columns > 0 && stored.lead >= stored.rows;
+    return stored.rows > 0 && stored.columns > 0 &&
+           stored.leadingDimension >= stored.rows;
   }
 
   /// Null after a fault.
@@ -195,7 +197,8 @@ struct Matrices {
                    bool isWrite) const {
     size_t width = getElementBytes(stored.type);
     return memory.resolve(
-        start + (batch * stored.stride + column * stored.lead) * width,
+        start +
+            (batch * stored.stride + column * stored.leadingDimension) * width,
         stored.rows * width, isWrite);
   }
 
@@ -245,7 +248,8 @@ struct Gemm {
            operation.scaleType == (isDouble ? kBlasF64 : kBlasF32);
   }
 
-  /// It names the problem, and then the workspace that it needs.
+  /// The algorithm's words identify the problem, so that its use on another is
+  /// noticed. The last is the workspace that it needs.
   BlasAlgorithm getAlgorithm(uint64_t workspaceBytes) const {
     auto word = [](int64_t value) { return static_cast<uint64_t>(value); };
     return {{word(d.countRows()), word(d.countColumns()), word(b.countRows()),
@@ -269,10 +273,10 @@ struct Gemm {
       }
       for (int64_t column = 0; column < d.countColumns(); ++column) {
         std::vector<double> sums = bias;
-        for (int64_t step = 0; step < k; ++step) {
-          double factor = right[column * k + step];
+        for (int64_t i = 0; i < k; ++i) {
+          double factor = right[column * k + i];
           for (int64_t row = 0; row < m; ++row)
-            sums[row] += left[step * m + row] * factor;
+            sums[row] += left[i * m + row] * factor;
         }
         char *bytes = d.findColumn(memory, batch, column, /*isWrite=*/true);
         for (int64_t row = 0; bytes && row < m; ++row)

@@ -2,9 +2,13 @@
 //
 // What the driver allows but dv has no use for is refused: the null stream,
 // pageable memory in a copy, and grids of more than one dimension.
+//
+// This file has devices, contexts, modules, streams and launches. Transfers.cpp
+// has the calls on memory, and Graphs.cpp those on graphs.
 
 #include "Gpu.h"
 #include "Threads.h"
+#include "Transfers.h"
 #include "dv/Runtime/Error.h"
 #include "dv/Runtime/SharedObject.h"
 
@@ -62,21 +66,6 @@ Result onDevice(int device, Body body) {
   if (device < 0 || device >= getHardware().devices)
     return kInvalidDevice;
   return body(getMachine().primaries[device]);
-}
-
-/// Runs `body` as a call that allocates or frees.
-template <typename Body>
-Result outsideCapture(Body body) {
-  return inContext([&](CUctx_st &context) {
-    Result result = checkNoCapture(context);
-    return result == kSuccess ? body(context) : result;
-  });
-}
-
-Result addWork(Stream stream, Node node) {
-  return inContext([&](CUctx_st &context) {
-    return enqueue(context, stream, std::move(node));
-  });
 }
 
 bool isQueued(const CUctx_st &context, const CUfunc_st &function) {
@@ -260,67 +249,6 @@ Result setFunctionAttribute(cuda::Function function,
   });
 }
 
-Result allocate(Address *address, size_t size) {
-  return outsideCapture([&](CUctx_st &context) {
-    if (size == 0)
-      return kInvalidValue;
-    if (size > getHardware().memoryBytes - context.memory.getDeviceBytes())
-      return kOutOfMemory;
-    *address = context.memory.allocate(size);
-    return *address ? kSuccess : kOutOfMemory;
-  });
-}
-
-// Neither of these waits, so queued work that uses the block then faults.
-
-Result free(Address address) {
-  return outsideCapture([&](CUctx_st &context) {
-    return context.memory.free(address) ? kSuccess : kInvalidValue;
-  });
-}
-
-Result freePinned(void *block) {
-  return outsideCapture([&](CUctx_st &context) {
-    return context.memory.freePinned(block) ? kSuccess : kInvalidValue;
-  });
-}
-
-Result allocatePinned(void **block, size_t size, unsigned flags) {
-  return outsideCapture([&](CUctx_st &context) {
-    if (size == 0 || (flags & ~kMappedToDevice) != 0)
-      return kInvalidValue;
-    *block = context.memory.allocatePinned(size, flags == kMappedToDevice);
-    return *block ? kSuccess : kOutOfMemory;
-  });
-}
-
-Result getMapped(Address *address, void *block, unsigned flags) {
-  return inContext([&](CUctx_st &context) {
-    *address = context.memory.getMapped(block);
-    return *address && flags == 0 ? kSuccess : kInvalidValue;
-  });
-}
-
-Result getPointerAttribute(void *value, PointerAttribute attribute,
-                           Address pointer) {
-  return inContext([&](CUctx_st &context) {
-    Address pinned = context.memory.findPinned(std::bit_cast<void *>(pointer));
-    Address address = pinned ? pinned : pointer;
-    if (!context.memory.isAllocated(address, 1))
-      return kInvalidValue;
-    switch (attribute) {
-    case kMemoryType:
-      *static_cast<unsigned *>(value) = pinned ? kHostMemory : kDeviceMemory;
-      return kSuccess;
-    case kBufferId:
-      *static_cast<unsigned long long *>(value) =
-          context.memory.getDeviceRange(address).first;
-      return kSuccess;
-    }
-    return kInvalidValue;
-  });
-}
-
 Result createStream(Stream *stream, unsigned flags) {
   return inContext([&](CUctx_st &context) {
     if (flags > kNonBlockingStream)
@@ -358,72 +286,6 @@ Result destroyStream(Stream stream) {
   });
 }
 
-/// What stands in a pinned block from the start of a download to its arrival.
-constexpr char kInFlight = '\xff';
-
-Result copyToDevice(Address to, const void *from, size_t size, Stream stream) {
-  auto start = [=](Memory &memory) {
-    std::string_view source(static_cast<const char *>(from), size);
-    // A download that is ahead in the stream may still change the bytes.
-    bool isSettled = source.find_first_not_of(kInFlight) != source.npos;
-    size_t before = std::hash<std::string_view>()(source);
-    return [=, &memory] {
-      if (!memory.isPinned(from, size) ||
-          (isSettled && std::hash<std::string_view>()(source) != before))
-        memory.report("host memory changed while a copy from it was queued");
-      else if (char *bytes = memory.resolve(to, size, /*isWrite=*/true))
-        source.copy(bytes, size);
-    };
-  };
-  auto isValid = [=](const Memory &memory) {
-    return memory.isAllocated(to, size) && memory.isPinned(from, size);
-  };
-  return addWork(stream, {start, isValid});
-}
-
-Result copyToHost(void *to, Address from, size_t size, Stream stream) {
-  auto start = [=](Memory &memory) {
-    std::memset(to, kInFlight, size);
-    return [=, &memory] {
-      std::string_view target(static_cast<const char *>(to), size);
-      if (!memory.isPinned(to, size) ||
-          target.find_first_not_of(kInFlight) != target.npos)
-        memory.report("host memory changed while a copy to it was queued");
-      else if (const char *bytes =
-                   memory.resolve(from, size, /*isWrite=*/false))
-        std::memcpy(to, bytes, size);
-    };
-  };
-  auto isValid = [=](const Memory &memory) {
-    return memory.isAllocated(from, size) && memory.isPinned(to, size);
-  };
-  return addWork(stream, {start, isValid});
-}
-
-Result copyOnDevice(Address to, Address from, size_t size, Stream stream) {
-  Node node = Node::doing([=](Memory &memory) {
-    const char *source = memory.resolve(from, size, /*isWrite=*/false);
-    if (char *target = memory.resolve(to, size, /*isWrite=*/true);
-        source && target)
-      std::memmove(target, source, size);
-  });
-  node.isValid = [=](const Memory &memory) {
-    return memory.isAllocated(to, size) && memory.isAllocated(from, size);
-  };
-  return addWork(stream, std::move(node));
-}
-
-Result fill(Address start, unsigned char value, size_t size, Stream stream) {
-  Node node = Node::doing([=](Memory &memory) {
-    if (char *bytes = memory.resolve(start, size, /*isWrite=*/true))
-      std::memset(bytes, value, size);
-  });
-  node.isValid = [=](const Memory &memory) {
-    return memory.isAllocated(start, size);
-  };
-  return addWork(stream, std::move(node));
-}
-
 unsigned getSharedLimit(cuda::Function function) {
   auto found = current->sharedLimits.find(function);
   return found == current->sharedLimits.end() ? kDefaultSharedBytes
@@ -449,11 +311,6 @@ Result launch(cuda::Function function, unsigned gridX, unsigned gridY,
     node.function = function;
     return enqueue(context, stream, std::move(node));
   });
-}
-
-void reuse(Address block, size_t size, Stream stream) {
-  addWork(stream,
-          Node::doing([=](Memory &memory) { memory.reuse(block, size); }));
 }
 
 const Blas *findBlas() { return getHardware().hasBlas ? &getBlas() : nullptr; }

@@ -26,12 +26,12 @@ static void decodeWord(Request kind, uint32_t word, double *numbers) {
   }
 }
 
-/// Tensor cores do not round their sums.
+/// Tensor cores truncate their sums.
 static float roundTowardZero(double sum) {
   auto nearest = static_cast<float>(sum);
-  bool hasGrown = std::isfinite(nearest) && std::abs(nearest) > std::abs(sum);
-  return std::bit_cast<float>(std::bit_cast<uint32_t>(nearest) -
-                              static_cast<uint32_t>(hasGrown));
+  if (!std::isfinite(nearest) || std::abs(nearest) <= std::abs(sum))
+    return nearest;
+  return std::bit_cast<float>(std::bit_cast<uint32_t>(nearest) - 1);
 }
 
 void sim::multiplyMatrices(Request kind, const WarpOperands &lanes) {
@@ -39,13 +39,14 @@ void sim::multiplyMatrices(Request kind, const WarpOperands &lanes) {
   size_t perWord = kind == Request::MultiplyTf32 ? 1 : 2;
   double a[16][16], b[8][16];
   for (size_t lane = 0; lane < kWarpSize; ++lane) {
-    size_t g = lane / 4, t = lane % 4;
+    // PTX's groupID and threadID_in_group.
+    size_t group = lane / 4, member = lane % 4;
     for (size_t i = 0; i < 4; ++i)
       decodeWord(kind, lanes[lane][i],
-                 &a[g + 8 * (i % 2)][(t + 4 * (i / 2)) * perWord]);
+                 &a[group + 8 * (i % 2)][(member + 4 * (i / 2)) * perWord]);
     for (size_t i = 0; i < 2; ++i)
       decodeWord(kind, lanes[lane][kFirstOfB + i],
-                 &b[g][(t + 4 * i) * perWord]);
+                 &b[group][(member + 4 * i) * perWord]);
   }
   for (size_t lane = 0; lane < kWarpSize; ++lane) {
     for (size_t i = 0; i < 4; ++i) {

@@ -11,7 +11,7 @@ using sim::Memory;
 
 /// Not a valid address on any host.
 static constexpr Address kBase = 0x4400'0000'0000'0000;
-/// It leaves a gap before the next block.
+/// Blocks start 4 GiB apart, so an overrun never reaches the next one.
 static constexpr size_t kLargestBlock = size_t{3} << 30;
 
 static size_t getOffset(Address address) { return address & UINT32_MAX; }
@@ -19,7 +19,7 @@ static size_t getOffset(Address address) { return address & UINT32_MAX; }
 Address Memory::add(size_t size) {
   if (size > kLargestBlock)
     return 0;
-  // The pages that nothing touches then cost nothing.
+  // Twice the size, for the flags. With calloc, untouched pages cost nothing.
   Block block{{static_cast<char *>(std::calloc(2, size)), {}}, size, size};
   if (!block.bytes)
     return 0;
@@ -39,7 +39,8 @@ Memory::Block *Memory::findStart(Address address) {
 
 Address Memory::allocate(size_t size) {
   Address address = add(size);
-  deviceBytes += address ? size : 0;
+  if (address)
+    deviceBytes += size;
   return address;
 }
 

@@ -1,4 +1,4 @@
-// Who has touched each piece of memory in a simulated launch, and when.
+// Detects data races in a simulated launch.
 
 #include "Races.h"
 
@@ -9,9 +9,11 @@ using namespace dv::rt::cuda;
 using sim::SharedMemory;
 using sim::Writers;
 
-bool Writers::isVisible(const Touch &write, const Moment &now) const {
+bool Writers::isVisible(const Access &write, const Moment &now) const {
   if (write.phase == 0 || write.phase >= now.firstPhaseOfBlock)
     return !write.isByAnother(now);
+  // Another block wrote it, so this one must have acquired it in an earlier
+  // phase.
   return write.phase < acquiredIn.size() &&
          acquiredIn[write.phase] >= now.firstPhaseOfBlock &&
          acquiredIn[write.phase] < now.phase;
@@ -23,14 +25,16 @@ bool Writers::note(const Memory &memory, Address address, uint64_t bytes,
     return address - known.start < known.writes.size();
   });
   if (block == blocks.end()) {
-    auto [start, end] =
-        isWrite ? memory.getDeviceRange(address) : std::pair(address, address);
+    // A block is tracked from its first write, unless it is the host's memory.
+    if (!isWrite)
+      return false;
+    auto [start, end] = memory.getDeviceRange(address);
     if (start == end)
       return false;
-    block = blocks.insert(block, {start, std::vector<Touch>(end - start)});
+    block = blocks.insert(block, {start, std::vector<Access>(end - start)});
   }
   bool races = false;
-  for (Touch &write :
+  for (Access &write :
        std::span(block->writes).subspan(address - block->start, bytes)) {
     races |= !isVisible(write, now);
     if (isWrite)
@@ -39,8 +43,8 @@ bool Writers::note(const Memory &memory, Address address, uint64_t bytes,
   return races;
 }
 
-static bool isOwn(const sim::Touch &touch, const sim::Moment &now) {
-  return touch.phase == now.phase && touch.thread == now.thread;
+static bool isOwn(const sim::Access &access, const sim::Moment &now) {
+  return access.phase == now.phase && access.thread == now.thread;
 }
 
 void Writers::noteFence(const Moment &now) {
@@ -78,8 +82,8 @@ char *SharedMemory::resolve(uint64_t offset, uint64_t bytes, bool isWrite,
                 "between them";
     else if (!isWrite && write.phase < now.firstPhaseOfBlock)
       problem = "a read of shared memory that was never written";
-    Touch &touch = isWrite ? write : read;
-    touch = {now.phase, touch.isByAnother(now) ? kSeveral : now.thread};
+    Access &access = isWrite ? write : read;
+    access = {now.phase, access.isByAnother(now) ? kSeveral : now.thread};
   }
   return problem ? nullptr : reinterpret_cast<char *>(chunks.data()) + offset;
 }

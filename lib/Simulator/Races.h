@@ -1,10 +1,12 @@
-// Who has touched each piece of memory in a simulated launch, and when.
+// Detects data races in a simulated launch.
 //
-// No order of threads is relied on. Between two barriers, a word of shared
-// memory that one thread writes may not be touched by another, nor may device
-// memory that it has written. No barrier opens that to another block: only a
-// fence and an atomic in the writer's block, and an atomic at the same address
-// and a fence in the reader's.
+// Threads run one at a time, but no order of them is relied on. A phase is the
+// time between two barriers of a block. Within one, memory that a thread writes
+// may not be accessed by another. Barriers order nothing between blocks. That
+// takes a release and an acquire:
+//
+//   the writer's block    write, barrier, fence, atomic(p)
+//   the reader's block    atomic(p), fence, barrier, read
 
 #ifndef DV_LIB_SIMULATOR_RACES_H
 #define DV_LIB_SIMULATOR_RACES_H
@@ -16,11 +18,12 @@ namespace dv::rt::cuda::sim {
 /// Which thread is running, and since when.
 struct Moment {
   uint32_t thread = 0;
-  /// These count barriers and blocks.
+  /// Phases are numbered from 1 through all the blocks of the launch.
   uint32_t phase = 0, firstPhaseOfBlock = 0;
 };
 
-struct Touch {
+/// Phase 0 stands for no access.
+struct Access {
   bool isByAnother(const Moment &now) const {
     return phase == now.phase && thread != now.thread;
   }
@@ -39,13 +42,13 @@ public:
 private:
   struct Block {
     Address start;
-    std::vector<Touch> writes;
+    std::vector<Access> writes;
   };
 
-  bool isVisible(const Touch &write, const Moment &now) const;
+  bool isVisible(const Access &write, const Moment &now) const;
 
   std::vector<Block> blocks;
-  Touch lastFence, lastAtomic;
+  Access lastFence, lastAtomic;
   Address lastAtomicAddress = 0;
   /// The phases before this have been released, or never will be.
   uint32_t firstUnreleased = 0;
@@ -72,7 +75,7 @@ public:
 
 private:
   struct Word {
-    Touch write, read;
+    Access write, read;
     bool isInFlight = false;
   };
   struct alignas(kChunkBytes) Chunk {
