@@ -48,13 +48,17 @@ class Tensor:
 
     def __init__(self, handle: int | None, lender: object = None) -> None:
         self.handle, self.lender = checked(handle), lender
-        weakref.finalize(self, get_runtime().dvTensorDestroy, handle).atexit = False
+        finalizer = weakref.finalize(self, get_runtime().dvTensorDestroy, handle)
+        # An array over its elements may still be read while the interpreter exits.
+        finalizer.atexit = False
 
     @classmethod
     def of_numbers(cls, value: npt.ArrayLike, kind: str) -> Tensor:
         """Copies only an array of another type or layout."""
         given, dtype = np.asarray(value), get_dtype(kind)
-        if given.size and given.dtype.kind not in ("biuf" + "c" * (dtype.kind == "c") + "V"):
+        # NumPy's kinds: bool, signed, unsigned, float, complex, and V for those of ml_dtypes.
+        accepted = "biufcV" if dtype.kind == "c" else "biufV"
+        if given.size and given.dtype.kind not in accepted:
             raise DvError(f"expected {kind}, got {given.dtype}")
         with np.errstate(invalid="ignore"):
             array = np.require(given, dtype, ["C", "A"])
@@ -91,6 +95,7 @@ class Tensor:
                 strings[position] = ctypes.string_at(start, length.value)
             return strings.reshape(shape)
         dtype = get_dtype(kind)
+        # The array interface has no name for bfloat16, so the elements pass as raw bytes.
         return self.view(shape, f"|V{dtype.itemsize}").view(dtype)
 
     def view(self, shape: tuple[int, ...], typestr: str) -> Array:

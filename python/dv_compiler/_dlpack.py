@@ -22,7 +22,7 @@ class SupportsDLPack(Protocol):
 
 
 class DLTensor(ctypes.Structure):
-    """What a capsule points to begins with this."""
+    """The first member of DLManagedTensor, to which a capsule points."""
 
     _fields_ = (
         ("data", c_void_p),
@@ -56,7 +56,8 @@ class DLTensor(ctypes.Structure):
 def encode_type(dtype: str) -> tuple[int, int]:
     """DLPack's kind and bits."""
     kind = dtype.rstrip("0123456789")
-    return KINDS[kind], 8 if kind == "bool" else int(dtype.removeprefix(kind))
+    bits = 8 if kind == "bool" else int(dtype.removeprefix(kind))
+    return KINDS[kind], bits
 
 
 class DeviceArray:
@@ -105,7 +106,7 @@ def borrow_from_device(value: SupportsDLPack, dtype: str, device: int) -> Tensor
         raise DvError(f"it is on GPU {found}, and the model on GPU {device}")
     if isinstance(value, DeviceArray) and value.dtype == dtype:
         return value._tensor
-    # The capsule is left unclaimed, so that its own end releases the array.
+    # The capsule is not marked as consumed, so its destructor releases the array.
     capsule = value.__dlpack__(stream=LEGACY_DEFAULT_STREAM)
     given = DLTensor.inside(capsule)
     if dtype == "string" or (given.kind, given.bits, given.lanes) != (*encode_type(dtype), 1):

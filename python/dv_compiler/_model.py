@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import dataclasses
-import itertools
 import os
 import tempfile
 import weakref
@@ -87,20 +86,21 @@ class Entry:
 
     def __call__(self, only: Given = None, /, **inputs: Input) -> dict[str, Any]:
         """Takes the inputs by name, as a dictionary, or the only one by position."""
+        if only is None:
+            return self.run(inputs)
         if isinstance(only, Mapping):
-            inputs, only = {**only, **inputs}, None
-        if only is not None and not inputs and len(self.inputs) == 1:
-            inputs, only = dict.fromkeys(self.inputs, only), None
-        if only is not None:
+            return self.run({**only, **inputs})
+        if inputs or len(self.inputs) != 1:
             raise self._explain_inputs()
-        return self.run(inputs)
+        (name,) = self.inputs
+        return self.run({name: only})
 
     def _explain_inputs(self) -> TypeError:
         return TypeError(
             f"the entry takes these inputs by name: {', '.join(self.inputs) or 'none'}"
         )
 
-    def _take(self, name: str, value: Any) -> Tensor:
+    def _convert_input(self, name: str, value: Any) -> Tensor:
         dtype = self.inputs[name].dtype
         try:
             if is_on_device(value):
@@ -111,7 +111,7 @@ class Entry:
         except DvError as error:
             raise DvError(f"the input '{name}': {error}") from None
 
-    def _give(self, tensor: Tensor, port: Port, on_device: bool) -> Any:
+    def _convert_output(self, tensor: Tensor, port: Port, on_device: bool) -> Any:
         rank = len(port.shape)
         if on_device and port.dtype != "string":
             return DeviceArray(tensor, port.dtype, tensor.get_shape(rank), self._model._device)
@@ -135,16 +135,17 @@ class Entry:
             raise ValueError("the timeout cannot be negative or NaN")
         if on_device is None:
             on_device = any(map(is_on_device, inputs.values()))
-        tensors = {name: self._take(name, value) for name, value in inputs.items()}
+        tensors = {name: self._convert_input(name, value) for name, value in inputs.items()}
         handles = [tensors[name].handle if name in tensors else None for name in self.inputs]
         given = (ctypes.c_void_p * len(handles))(*handles)
         taken = (ctypes.c_void_p * len(self.outputs))()
-        limits = -1 if timeout is None else timeout, cancellation and cancellation._handle
+        seconds = -1 if timeout is None else timeout
+        token = None if cancellation is None else cancellation._handle
         run = get_runtime().dvModelRunOnDevice if on_device else get_runtime().dvModelRunWith
-        checked(run(self._model._handle, self._handle, given, taken, *limits))
+        checked(run(self._model._handle, self._handle, given, taken, seconds, token))
         results = [Tensor(handle) for handle in taken]
         return {
-            name: self._give(result, port, on_device)
+            name: self._convert_output(result, port, on_device)
             for (name, port), result in zip(self.outputs.items(), results)
         }
 
@@ -157,10 +158,9 @@ class Model(Mapping[str, Entry]):
         self._handle = checked(runtime.dvModelLoad(os.fsencode(path), threads, device))
         self._device = device
         weakref.finalize(self, runtime.dvModelDestroy, self._handle)
-        names = (runtime.dvModelGetEntryName(self._handle, i) for i in itertools.count())
-        self._names = [
-            os.fsdecode(name) for name in itertools.takewhile(lambda name: name is not None, names)
-        ]
+        self._names: list[str] = []
+        while (name := runtime.dvModelGetEntryName(self._handle, len(self._names))) is not None:
+            self._names.append(os.fsdecode(name))
 
     def __getitem__(self, name: str) -> Entry:
         if name not in self._names:
