@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shutil
-import statistics
 import tempfile
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from shared import (
     make_case,
     make_parser,
     measure,
+    measure_thrice,
     print_header,
     print_row,
     run_peer,
@@ -25,13 +25,12 @@ TOO_DEEP = "deep_10000"
 
 
 def time_conversion(case: Path, output: Path, threads: int) -> list[str]:
-    command: list[str | Path] = [DV, "convert", case / "model", "-o", output, "--force"]
-    times, peaks = zip(*(measure(*command) for _ in range(3)))
-    seconds, peer = statistics.median(times), ["", ""]
+    seconds, peak = measure_thrice(DV, "convert", case / "model", "-o", output, "--force")
+    peer = ["", ""]
     if case.name != TOO_DEEP:
         theirs = run_peer("freeze", case, threads)[0]["seconds"]
         peer = [f"{theirs:.1f}", f"{theirs / seconds:.0f}"]
-    sizes = [f"{size / 1e6:.0f}" for size in (count_weight_bytes(case), max(peaks))]
+    sizes = [f"{size / 1e6:.0f}" for size in (count_weight_bytes(case), peak)]
     return [*sizes, f"{seconds:.2f}", *peer]
 
 

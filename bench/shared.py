@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -65,6 +66,12 @@ def measure(*command: str | Path) -> tuple[float, int]:
             errors.seek(0)
             sys.exit(f"{command[0]} failed:\n{errors.read()[-2000:].decode(errors='replace')}")
     return seconds, usage.ru_maxrss * 1024
+
+
+def measure_thrice(*command: str | Path) -> tuple[float, int]:
+    """The median of the seconds, and the largest of the peaks."""
+    times, peaks = zip(*(measure(*command) for _ in range(3)))
+    return statistics.median(times), max(peaks)
 
 
 def make_case(folder: Path, name: str) -> Path:

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
-from pathlib import Path
-
 from shared import (
     DV,
     MODELS,
@@ -13,17 +10,13 @@ from shared import (
     make_case,
     make_parser,
     measure,
+    measure_thrice,
     print_header,
     print_row,
     run_peer,
 )
 
 DEEP = ["deep_1000", "deep_10000"]
-
-
-def repeat(*command: str | Path) -> tuple[float, int]:
-    times, peaks = zip(*(measure(*command) for _ in range(3)))
-    return statistics.median(times), max(peaks)
 
 
 def main() -> None:
@@ -42,8 +35,8 @@ def main() -> None:
         compiled, first = case / "model.dvm", case / "first.jsonl"
         with (case / "requests.jsonl").open() as requests:
             first.write_text(requests.readline())
-        compiling, _ = repeat(DV, "compile", case / "model", "-o", compiled)
-        starting, peak = repeat(
+        compiling, _ = measure_thrice(DV, "compile", case / "model", "-o", compiled)
+        starting, peak = measure_thrice(
             DV, "run", compiled, f"--requests={first}", f"--threads={arguments.threads}"
         )
         xla = tensorflow = ""

@@ -74,14 +74,6 @@ def test_any_tensor_can_be_fed(tmp_path):
     assert "needs --outputs" in dv("inspect", model, "--inputs=y", status=(2,)).stderr
 
 
-@pytest.fixture
-def old_graph():
-    v1.disable_control_flow_v2()
-    with tf.Graph().as_default() as graph:
-        yield graph
-    v1.enable_control_flow_v2()
-
-
 def test_a_frozen_moving_average(old_graph, tmp_path):
     x, training = v1.placeholder(tf.float32, (), "x"), v1.placeholder(tf.bool, (), "training")
     mean = v1.get_variable("mean", initializer=4.0, use_resource=False)

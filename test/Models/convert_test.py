@@ -26,15 +26,6 @@ def check_unchanged(folder, requests):
     return expected
 
 
-@pytest.fixture
-def old_graph():
-    """A TensorFlow 1 graph, whose control flow is Switch and Merge."""
-    v1.disable_control_flow_v2()
-    with tf.Graph().as_default() as graph:
-        yield graph
-    v1.enable_control_flow_v2()
-
-
 def build_nested(n, flag, total):
     def inner(j, x):
         return j + 1, tf.cond(

@@ -3,39 +3,11 @@
 A family is a generator of cases, which are saved and compiled together.
 """
 
-from . import (
-    codecs,
-    elementwise,
-    examples,
-    images,
-    movement,
-    neural,
-    products,
-    quantized,
-    rare,
-    reduction,
-    sparse,
-    state,
-    strings,
-    tokenizers,
-    xla,
-)
+import importlib
+import pkgutil
 
-MODULES = (
-    codecs,
-    elementwise,
-    examples,
-    images,
-    movement,
-    neural,
-    products,
-    quantized,
-    rare,
-    reduction,
-    sparse,
-    state,
-    strings,
-    tokenizers,
-    xla,
-)
+MODULES = [
+    importlib.import_module(f".{module.name}", __name__)
+    for module in pkgutil.iter_modules(__path__)
+]
 FAMILIES = [family for module in MODULES for family in module.FAMILIES]
