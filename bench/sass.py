@@ -19,7 +19,7 @@ TILES = ["32x32", "64x64", "128x64"]
 PRECISIONS = {"float32": [], "tf32": ["--tf32"], "float16": ["--precision=float16"]}
 # An op, its input and its weights. The convolution is one of ResNet-50's.
 LAYERS = {
-    "product": ('"MatMul"(%x, %w)', "?x768", "768x768"),
+    "matmul": ('"MatMul"(%x, %w)', "?x768", "768x768"),
     "convolution": ('"Conv2D"(%x, %w) {padding = "SAME"}', "?x28x28x128", "3x3x128x128"),
 }
 

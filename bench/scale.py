@@ -48,7 +48,7 @@ def main() -> None:
         ("Nodes", graph, 10_000),
         ("Words of a vocabulary", vocabulary, 100_000),
         ("Rows of a batch", batch, 100_000),
-        ("Turns of a loop", loop, 10_000),
+        ("Iterations of a loop", loop, 10_000),
     ]:
         cells = []
         for size in (usual, 10 * usual):

@@ -136,7 +136,7 @@ llvm::ArrayRef<Flag> dv::getFlags() {
          return addItems(job.compile.architectures, x);
        },
        "cuda"},
-      {"tf32", "", "Let tensor cores round the operands of float32 products",
+      {"tf32", "", "Let tensor cores round the operands of float32 matmuls",
        Compile,
        [](Job &job, StringRef) { return set(job.compile.allowsTf32, true); },
        "cuda"},
@@ -154,14 +154,14 @@ llvm::ArrayRef<Flag> dv::getFlags() {
        },
        "cuda"},
       {"tile", "MxN",
-       "Give every product on tensor cores the tile 32x32, 64x64 or 128x64",
+       "Give every matmul on tensor cores the tile 32x32, 64x64 or 128x64",
        Compile,
        [](Job &job, StringRef name) {
          job.compile.tile = name;
          return plan::findMmaTile(name).has_value();
        },
        "cuda"},
-      {"splits", "N", "Split the depth of every such product in 1 to 64 parts",
+      {"splits", "N", "Split K in every such matmul into 1 to 64 parts",
        Compile,
        [](Job &job, StringRef text) {
          unsigned &count = job.compile.splits;
@@ -169,7 +169,7 @@ llvm::ArrayRef<Flag> dv::getFlags() {
                 count <= plan::kMaxSplits;
        },
        "cuda"},
-      {"no-cublas", "", "Use generated kernels for all products", Compile,
+      {"no-cublas", "", "Use generated kernels for all matmuls", Compile,
        [](Job &job, StringRef) { return set(job.compile.usesCublas, false); },
        "cuda"},
 

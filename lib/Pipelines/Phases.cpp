@@ -23,7 +23,7 @@ static void addLowering(OpPassManager &passes) {
 
 static void addOptimizations(OpPassManager &passes, Target target) {
   passes.addPass(createFoldCastsPass());
-  // Only a CPU has fast products with such weights.
+  // Only a CPU has fast matmuls with such weights.
   if (target == Target::Cpu)
     passes.addPass(createKeepBytesPass());
   passes.addPass(createPrecomputePass());
@@ -118,12 +118,12 @@ struct BackEndOptions : PassPipelineOptions<BackEndOptions> {
   Option<std::string> cpu{*this, "cpu", llvm::cl::desc(CpuTarget::kNames),
                           llvm::cl::init("native")};
   Option<bool> cublas{*this, "cublas",
-                      llvm::cl::desc("Give large products to cuBLASLt"),
+                      llvm::cl::desc("Give large matmuls to cuBLASLt"),
                       llvm::cl::init(true)};
   Option<bool> tf32{*this, "tf32",
                     llvm::cl::desc("Let tensor cores round float32 operands")};
   Option<Precision> precision{
-      *this, "precision", llvm::cl::desc("The type of products' operands"),
+      *this, "precision", llvm::cl::desc("The type of matmuls' operands"),
       llvm::cl::init(Precision::Float32),
       llvm::cl::values(clEnumValN(Precision::Float32, "float32", "As saved"),
                        clEnumValN(Precision::Float16, "float16", "Half"),

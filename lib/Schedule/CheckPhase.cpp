@@ -1,4 +1,4 @@
-// --dv-check-phase: ends each phase of the back half, so that the next may rely
+// --dv-check-phase: ends each phase of the back end, so that the next may rely
 // on its contract whether the IR came from a pass or from a file.
 
 #include "Lifetimes.h"

@@ -206,12 +206,14 @@ def test_one_error_lists_every_unsupported_op(tmp_path):
           %0 = graph.op "Spence"(%x) : (tensor<f32>) -> tensor<f32> loc("first")
           %1 = graph.op "Spence"(%0) : (tensor<f32>) -> tensor<f32> loc("second")
           %2 = graph.op "Vendor>Op"(%1) : (tensor<f32>) -> tensor<f32> loc("third")
-          return %2 : tensor<f32>
+          %3 = graph.op "Sigmiod"(%2) : (tensor<f32>) -> tensor<f32> loc("fourth")
+          return %3 : tensor<f32>
         }
         dv.entry "f" = @f ["x"] -> ["y"]""")
     said = refusal("compile", tmp_path / "m.mlir", "-o", tmp_path / "m.dvm")
     assert said.count("error:") == 1 and not (tmp_path / "m.dvm").exists()
     assert "Spence: node 'first', node 'second'" in said and "Vendor>Op: node 'third'" in said
+    assert "Sigmiod (did you mean 'Sigmoid'?): node 'fourth'" in said
 
 
 def test_convert_is_not_advised_for_another_dialect(tmp_path):

@@ -42,7 +42,8 @@ static void printCommand(cl::SubCommand &command,
          << " [OPTIONS]\n\n"
          << "MODEL is a SavedModel, a folder of numbered versions, a GraphDef "
             "with\n"
-         << "--outputs, or an .mlir or .mlirbc file.\n\nOptions:\n";
+         << "--outputs, or an .mlir or .mlirbc file, or a StableHLO "
+            "module.\n\nOptions:\n";
   std::map<StringRef, const cl::Option *> options;
   size_t width = 0;
   for (const auto &[name, option] : cl::getRegisteredOptions(command))

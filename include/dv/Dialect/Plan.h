@@ -26,7 +26,7 @@ constexpr llvm::StringLiteral kIndependentRowsAttr = "plan.independent_rows";
 /// On a `gpu.func`: the four numbers of its rt::Grid.
 constexpr llvm::StringLiteral kGridAttr = "plan.grid";
 
-/// How far the back half has got, in order.
+/// How far the back end has got, in order.
 enum class Phase : uint8_t { Graph, Lowered, Core, Scheduled, Plan };
 
 llvm::StringRef getName(Phase phase);

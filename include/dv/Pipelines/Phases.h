@@ -1,4 +1,4 @@
-// The phases of the back half. Each ends with a check, and can start from a
+// The phases of the back end. Each ends with a check, and can start from a
 // dump of the one before.
 
 #ifndef DV_PIPELINES_PHASES_H

@@ -5,8 +5,10 @@
 #include "dv/Core/Rewrite.h"
 #include "dv/Dialect/Graph.h"
 #include "dv/Dialect/Origin.h"
+#include "dv/Dialect/Schema.h"
 #include "dv/Dialect/Spelling.h"
 #include "dv/Dialect/Vhlo.h"
+#include "dv/Runtime/Suggest.h"
 #include "dv/TensorFlow/Rules/Lowering.h"
 #include "dv/TensorFlow/Rules/Passes.h"
 
@@ -47,6 +49,18 @@ static StringRef explain(StringRef kind) {
           kind))
     return ", which reads or writes files";
   return "";
+}
+
+/// For a kind that TensorFlow does not have either, as in IR written by hand.
+static std::string suggestKind(StringRef kind) {
+  if (findSchema(kind))
+    return "";
+  std::vector<StringRef> kinds = listRules();
+  std::vector<std::string> names(kinds.begin(), kinds.end());
+  std::string suggestion = rt::suggest(kind, names);
+  if (suggestion.empty())
+    return "";
+  return " (" + StringRef(suggestion).rtrim().str() + ")";
 }
 
 /// A function that was written in `core`, or lowered before, is left to the
@@ -128,7 +142,7 @@ static LogicalResult checkSupported(MLIRContext *context,
   InFlightDiagnostic error = emitError(UnknownLoc::get(context));
   error << "dv cannot compile these ops:";
   for (const auto &[kind, places] : unsupported) {
-    error << "\n  " << kind << explain(kind) << ": "
+    error << "\n  " << kind << explain(kind) << suggestKind(kind) << ": "
           << llvm::join(
                  llvm::map_range(places.getArrayRef().take_front(kMaxNamed),
                                  describe),
