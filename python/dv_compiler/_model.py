@@ -170,6 +170,13 @@ class Model(Mapping[str, Entry]):
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)
 
+    # Each has its own state, so two with the same entries are not equal.
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __hash__(self) -> int:
+        return id(self)
+
     def __repr__(self) -> str:
         return f"<Model {dict(self)}>"
 

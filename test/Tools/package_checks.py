@@ -226,6 +226,7 @@ def test_a_timeout_and_a_cancellation(tmp_path):
 
 def test_saved_state(tmp_path):
     first, second = dv.load(SCORER), dv.load(SCORER)
+    assert first in [second, first] and len({first, first, second}) == 2 and first != second
     entry = first["serving_default"]
     assert entry.writes_state and not entry.has_independent_rows
     first([[1, 0, 2]])

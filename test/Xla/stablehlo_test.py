@@ -268,3 +268,18 @@ def test_dv_reads_its_module_back(name, tmp_path):
         case.check(answer(path, requests, "--target=reference"))
     path.write_text(print_by_jaxlib(path))
     case.check(answer(path, requests))
+
+
+@pytest.mark.parametrize("damage", ["cut", "negative"])
+def test_damaged_weights_are_refused(damage, tmp_path):
+    path = tmp_path / "m.mlir"
+    write(path, ROOT / "examples/scorer")
+    weights = path.with_suffix(".safetensors")
+    whole = weights.read_bytes()
+    if damage == "cut":
+        weights.write_bytes(whole[:-1])
+    else:
+        size = int.from_bytes(whole[:8], "little")
+        header = whole[8 : 8 + size].replace(b'"shape":[', b'"shape":[-1', 1)
+        weights.write_bytes(len(header).to_bytes(8, "little") + header + whole[8 + size :])
+    assert "is damaged" in dv("compile", path, "-o", tmp_path / "m.dvm", status=(1,)).stderr

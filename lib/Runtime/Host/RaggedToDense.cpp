@@ -1,7 +1,7 @@
 // RaggedTensorToTensor, which pads or cuts each row to a dense shape:
 //
-//   [[1, 2, 3], [], [4]], shape [3, 2], default 0   =>   [[1, 2], [0, 0], [4,
-//   0]]
+//   [[1, 2, 3], [], [4]], shape [3, 2], default 0
+//     =>   [[1, 2], [0, 0], [4, 0]]
 
 #include "BuiltinTable.h"
 #include "Host/Ragged.h"

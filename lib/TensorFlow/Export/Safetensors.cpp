@@ -65,11 +65,14 @@ static rt::Tensor viewEntry(const llvm::json::Value &entry,
   if (!fields || !fields.map("dtype", type) || !fields.map("shape", shape) ||
       !fields.map("data_offsets", range) || range.size() != 2 || type.empty())
     return {};
+  if (range[0] > range[1] || range[1] > data.size() ||
+      llvm::any_of(shape, [](int64_t extent) { return extent < 0; }))
+    return {};
   llvm::StringRef bytes = data.slice(range[0], range[1]);
   for (uint8_t number = 0; number <= llvm::to_underlying(rt::DType::U64);
        ++number) {
     auto dtype = static_cast<rt::DType>(number);
-    if (getTypeName(dtype) == type &&
+    if (getTypeName(dtype) == type && bytes.size() % rt::getWidth(dtype) == 0 &&
         std::cmp_equal(bytes.size() / rt::getWidth(dtype),
                        rt::countElements(shape)))
       return rt::Tensor::borrow(dtype, shape, bytes.data(), file);
