@@ -19,6 +19,8 @@ endforeach()
 if(DV_BUILD_SERVER)
   add_executable(dv-serve dv-serve/Main.cpp)
   target_link_libraries(dv-serve PRIVATE DVServer DVSimulator)
+  # gRPC's flags name libatomic, which nothing uses and small images lack.
+  target_link_options(dv-serve PRIVATE LINKER:--as-needed)
   target_compile_definitions(dv-serve PRIVATE DV_VERSION="${PROJECT_VERSION}")
   install(TARGETS dv-serve)
 endif()

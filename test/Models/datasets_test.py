@@ -20,6 +20,7 @@ def join(dataset):
 class Model(tf.Module):
     def __init__(self):
         self.scale, self.calls = tf.Variable([2.0, -1.0]), tf.Variable(0)
+        self.batched = tf.Variable(0)
         words = tf.lookup.KeyValueTensorInitializer(["1", "3"], [10, 30])
         self.table = tf.lookup.StaticHashTable(words, -1)
 
@@ -80,6 +81,22 @@ class Model(tf.Module):
 
         return scale(tf.concat([x, [[1.0, 1.0]]], 0))
 
+    def batched_branch(self, x, n):
+        @tf.nondifferentiable_batch_function(1, 8, 100)
+        def scale(rows):
+            shift = tf.cast(self.table.lookup(tf.constant("3")), tf.float32)
+            pick = tf.function(lambda: rows * tf.gather(self.scale, 1) + shift)
+            return tf.cond(n > 1, pick, lambda: rows - self.scale)
+
+        return scale(tf.concat([x, [[1.0, 1.0]]], 0))
+
+    def batched_write(self, x, n):
+        @tf.nondifferentiable_batch_function(1, 8, 100)
+        def count(rows):
+            return rows * self.scale + tf.cast(self.batched.assign_add(1), tf.float32)
+
+        return count(tf.concat([x, [[1.0, 1.0]]], 0))
+
     def shuffled(self, x, n):
         rows = Dataset.from_tensor_slices(x).map(lambda row: row * self.scale).shuffle(4)
         return rows.reduce(tf.zeros([2]), tf.add)
@@ -98,6 +115,8 @@ LOOPS = [
     "looked_up",
     "for_loop",
     "batched_call",
+    "batched_branch",
+    "batched_write",
 ]
 ROWS = [[1.0, 2.0], [3.0, 1.0], [0.0, 5.0], [2.0, 4.0], [7.0, 3.0]]
 
@@ -142,6 +161,20 @@ def test_converted_keeps_the_nodes(saved, tmp_path):
     assert b"max_batch_size" in written and b"PrefetchDataset" in written
     for loaded in tensorflow_loaders(tmp_path / "clean"):
         assert_answers(replay.answers(loaded, make_requests([*LOOPS, "shuffled"])), expected)
+
+
+@pytest.mark.parametrize("name", ["batched_call", "batched_branch"])
+def test_a_batched_call_that_only_reads_is_frozen(saved, name, tmp_path):
+    import reachable
+
+    model, expected = saved
+    dv("convert", model, f"--entry={name}", "-o", tmp_path / "clean")
+    ops = {node.op for node in reachable.nodes(reachable.meta_graph(tmp_path / "clean"), [name])}
+    assert "BatchFunction" in ops and not ops & {"ReadVariableOp", "ResourceGather"}
+    requests = make_requests([name])
+    first = LOOPS.index(name) * len(requests)
+    for loaded in tensorflow_loaders(tmp_path / "clean"):
+        assert_answers(replay.answers(loaded, requests), expected[first : first + len(requests)])
 
 
 def test_xla_reaches_into_them(saved, tmp_path):

@@ -5,6 +5,7 @@ import gc
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import textwrap
@@ -19,6 +20,7 @@ from Models.corpus_test import Case
 from Server.servers import Server
 from support import ROOT, needs_cuda, parse_lines
 
+DV = Path(sys.executable).with_name("dv")
 SCORER = ROOT / "examples/scorer"
 
 
@@ -55,7 +57,7 @@ def test_answers_beside_tensorflow(name, tmp_path):
 def test_a_model_is_verified_and_served():
     case = Case("text_vectorization")
     assert dv.verify(case.source[0], entry=case.entries)["agree"]
-    with Server(case.source[0], program=Path(sys.executable).with_name("dv")) as server:
+    with Server(case.source[0], program=DV) as server:
         answers = [server.post("/v1/models/model:predict", line)[1] for line in case.requests]
     # Serving's format leaves out the name of an only output.
     case.check([{"outputs": {"logits": answer["outputs"]}} for answer in answers])
@@ -170,15 +172,27 @@ def test_other_threads_run_during_a_call(tmp_path):
     subprocess.run([sys.executable, "-c", textwrap.dedent(program)], check=True, timeout=60)
 
 
+def check_served(block, folder):
+    """The tutorial's server, on ports of the test's own."""
+    serve, curl = block.splitlines()
+    with Server(folder / serve.removeprefix("$ dv serve "), program=DV) as server:
+        call = shlex.split(curl.removeprefix("$ ").replace(":8501/", f":{server.rest_port}/"))
+        printed = subprocess.check_output(call, env=os.environ | {"no_proxy": "*"})
+    assert json.loads(printed)["predictions"][0]["score"] > 0.9
+
+
 @pytest.mark.parametrize("page", ["python.md", "tutorial.md"])
 def test_the_manual(page, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     blocks = re.findall(
-        r"^```(python|sh)\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.M | re.S
+        r"^```(python|sh|console)\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.M | re.S
     )
     assert blocks
     path = {"PATH": f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"}
     for language, block in blocks:
+        if language == "console":
+            check_served(block, tmp_path)
+            continue
         # AutoGraph reads a function's source, so it needs a file.
         (tmp_path / "block").write_text(block)
         runner = [sys.executable] if language == "python" else ["bash", "-e"]

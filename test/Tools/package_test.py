@@ -29,7 +29,7 @@ def check_portable(wheel, site):
     for path in (site / "dv_compiler/native").glob("[bl]i[nb]/*"):
         for name, place in re.findall(r"(\S+) => (\S+)", run("ldd", path)):
             is_own = place.startswith(str(site)) and re.search(r"-[0-9a-f]{8}\.so", name)
-            assert is_own or re.match(r"lib(atomic|c|m|gcc_s|stdc\+\+|z)\.so", name), name
+            assert is_own or re.match(r"lib(c|m|gcc_s|stdc\+\+|z)\.so", name), name
 
 
 def test_the_wheel(tmp_path):

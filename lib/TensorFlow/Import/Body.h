@@ -143,6 +143,8 @@ void eraseUnusedDatasets(Model &model);
 using Handled = std::optional<mlir::FailureOr<Values>>;
 Handled importControlFlow(Model &model, mlir::OpBuilder &builder,
                           const Site &site);
+Handled importBatchFunction(Model &model, mlir::OpBuilder &builder,
+                            const Site &site);
 Handled importDatasetConsumer(Model &model, mlir::OpBuilder &builder,
                               const Site &site);
 Handled importStateOp(Model &model, mlir::OpBuilder &builder, const Site &site);

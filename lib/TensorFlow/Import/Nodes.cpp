@@ -194,8 +194,8 @@ static FailureOr<Values> emitNode(Model &model, OpBuilder &builder,
         site.loc,
         "the entry needs this placeholder, but its signature does not "
         "list it; add it to the signature's inputs");
-  for (auto handler :
-       {importControlFlow, importDatasetConsumer, importOptimizer})
+  for (auto handler : {importControlFlow, importBatchFunction,
+                       importDatasetConsumer, importOptimizer})
     if (Handled handled = handler(model, builder, site))
       return *handled;
   auto isRef = [](const ArgumentSpec &argument) { return argument.isRef; };
