@@ -178,7 +178,7 @@ def check_served(block, folder):
     with Server(folder / serve.removeprefix("$ dv serve "), program=DV) as server:
         call = shlex.split(curl.removeprefix("$ ").replace(":8501/", f":{server.rest_port}/"))
         printed = subprocess.check_output(call, env=os.environ | {"no_proxy": "*"})
-    assert json.loads(printed)["predictions"][0]["score"] > 0.9
+    assert json.loads(printed)["outputs"]["score"][0] > 0.9
 
 
 @pytest.mark.parametrize("page", ["python.md", "tutorial.md"])
