@@ -40,6 +40,10 @@ set_source_files_properties(Server/Transport/Http.cpp PROPERTIES
 if(CMAKE_CXX_FLAGS MATCHES "sanitize=[a-z,]*undefined")
   target_compile_options(DVServer PUBLIC -fno-sanitize=pointer-overflow)
 endif()
+# With the usual macro, protobuf's maps get a member that the system's library does not know.
+if(CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
+  target_compile_options(DVServer PUBLIC -U__SANITIZE_THREAD__ -DDV_THREAD_SANITIZER)
+endif()
 # These share no headers, so one unit would save nothing.
 set_source_files_properties(Server/Transport/Grpc.cpp Server/Transport/Http.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -23,6 +23,7 @@ os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0", TF_USE_LE
 os.environ.setdefault("NO_GCE_CHECK", "true")
 os.environ["DV_PYTHON"] = sys.executable
 os.environ.setdefault("ASAN_OPTIONS", "allow_user_poisoning=0")
+os.environ.setdefault("TSAN_OPTIONS", f"suppressions={ROOT}/test/Server/threads.supp")
 sys.path.append(str(DATA / "make"))
 
 needs_cuda = pytest.mark.skipif(not HAS_CUDA, reason="built without the CUDA Toolkit")

@@ -2,6 +2,7 @@
 
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from servers import (
     Server,
     code_of,
     predict_request,
+    publish,
     sampler,
     scaler,
     serve_sampler,
@@ -226,6 +228,34 @@ def test_a_deadline_or_a_cancellation_frees_the_thread():
         assert code_of(server.predictions.Predict, endless, timeout=0.3) == "DEADLINE_EXCEEDED"
         call.cancel()
         assert code_of(server.predictions.Predict, predict_request(x=[1.0]), timeout=120) == "OK"
+
+
+@pytest.mark.parametrize("flags", [[], ["--enable_batching"]])
+def test_many_clients_during_swaps(flags, tmp_path):
+    """Among their calls are bad ones, and ones that are cancelled at once."""
+    publish(scaler(1), tmp_path, 1)
+
+    def ask(server, x):
+        good, bad = predict_request(x=[x]), predict_request(x=["text"])
+        version, count = 1, 0
+        while version < 3 or count < 200:
+            answer = server.predictions.Predict(good)
+            assert answer.model_spec.version.value >= version
+            version, count = answer.model_spec.version.value, count + 1
+            assert answer.outputs["y"].float_val == [x * version]
+            assert code_of(server.predictions.Predict, bad) == "INVALID_ARGUMENT"
+            server.predictions.Predict.future(good).cancel()
+
+    models = "--model_name=m", f"--model_base_path={tmp_path}"
+    # The server stops first, so that a failure cannot leave the clients waiting for a version.
+    with ThreadPoolExecutor(6) as pool, Server(*models, *flags) as server:
+        assert code_of(server.predictions.Predict, predict_request(x=[1.0])) == "OK"
+        clients = [pool.submit(ask, server, float(x)) for x in range(1, 7)]
+        for version in (2, 3):
+            publish(scaler(version), tmp_path, version)
+            server.wait_for_log(f"version {version} of 'm' is available")
+        for client in clients:
+            client.result()
 
 
 def test_a_call_that_sends_nothing_is_ended():

@@ -20,6 +20,17 @@ using namespace dv::server;
 using std::chrono::steady_clock;
 using std::chrono::system_clock;
 
+// gRPC runs a call's callbacks after the operations that cause them. Debian's
+// build is not instrumented, so ThreadSanitizer must be told of that order.
+#ifdef DV_THREAD_SANITIZER
+#include <sanitizer/tsan_interface.h>
+static void handToGrpc(void *object) { __tsan_release(object); }
+static void takeFromGrpc(void *object) { __tsan_acquire(object); }
+#else
+static void handToGrpc(void *) {}
+static void takeFromGrpc(void *) {}
+#endif
+
 namespace {
 
 struct GenericService : grpc::CallbackGenericService {
@@ -42,9 +53,11 @@ public:
       : service(service), context(context) {
     allowTime();
     StartRead(&message);
+    handToGrpc(this);
   }
 
   void OnReadDone(bool hasMessage) override {
+    takeFromGrpc(this);
     alarm.reset();
     Status status = attempt([&] {
       if (!hasMessage)
@@ -61,12 +74,19 @@ public:
     });
     if (!status.isOk())
       respond(status, "");
+    handToGrpc(this);
   }
 
-  void OnCancel() override { cancellation.request_stop(); }
+  void OnCancel() override {
+    takeFromGrpc(this);
+    cancellation.request_stop();
+    handToGrpc(this);
+  }
 
   void OnDone() override {
+    takeFromGrpc(this);
     service.requestBytes -= bytes;
+    handToGrpc(&service.requestBytes);
     delete this;
   }
 
@@ -109,12 +129,15 @@ private:
 
   /// This object may be gone as soon as the call is finished.
   void respond(const Status &status, const std::string &body) {
-    if (!status.isOk())
+    if (!status.isOk()) {
+      handToGrpc(this);
       return Finish(
           {static_cast<grpc::StatusCode>(status.code), status.message});
+    }
     grpc::Slice slice(body);
     message = grpc::ByteBuffer(&slice, 1);
     allowTime();
+    handToGrpc(this);
     StartWriteAndFinish(&message, {}, grpc::Status::OK);
   }
 
@@ -132,6 +155,7 @@ private:
 
 grpc::ServerGenericBidiReactor *
 GenericService::CreateReactor(grpc::GenericCallbackServerContext *context) {
+  takeFromGrpc(this);
   return new UnaryCall(*this, *context);
 }
 
@@ -199,6 +223,7 @@ GrpcServer::GrpcServer(const Options &options, GrpcHandler handler)
   if (!options.grpcSocketPath.empty())
     builder.AddListeningPort("unix:" + options.grpcSocketPath,
                              makeCredentials(options));
+  handToGrpc(&impl->service);
   impl->server = builder.BuildAndStart();
   if (!impl->server)
     rt::fail("cannot listen for gRPC: the port or the socket is in use, or the "
@@ -218,4 +243,5 @@ void GrpcServer::beginDraining() {
 void GrpcServer::drain(steady_clock::time_point deadline) {
   impl->server->Shutdown(system_clock::now() +
                          (deadline - steady_clock::now()));
+  takeFromGrpc(&impl->service.requestBytes);
 }
