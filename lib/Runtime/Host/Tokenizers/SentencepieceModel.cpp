@@ -55,7 +55,7 @@ private:
     // A sanitizer ends the process rather than let a library bind deeply.
     bool isSanitized = has("__asan_init") || has("__tsan_init");
     if (isSanitized &&
-        has("_ZN6google8protobuf11MessageLite15ParseFromArrayEPKvi"))
+        has("_ZN6google8protobuf11MessageLite14ParseFromArrayEPKvi"))
       fail("under a sanitizer, SentencePiece cannot share a process with "
            "protobuf; use a plain build");
     int mode = RTLD_NOW | RTLD_LOCAL | (isSanitized ? 0 : RTLD_DEEPBIND);
