@@ -14,7 +14,9 @@ foreach(tool main IN ZIP_LISTS tools mains)
   add_library(${main} OBJECT EXCLUDE_FROM_ALL ${sources})
   dv_use_mlir(${main})
   target_compile_definitions(${main} PRIVATE main=${main} DV_VERSION="${PROJECT_VERSION}")
-  set_target_properties(${main} PROPERTIES UNITY_BUILD ${DV_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 0)
+  # Linters and editors should see these sources once, as their own tools build them.
+  set_target_properties(${main} PROPERTIES EXPORT_COMPILE_COMMANDS OFF
+                        UNITY_BUILD ${DV_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 0)
   target_sources(dv-all PRIVATE $<TARGET_OBJECTS:${main}>)
 endforeach()
 target_link_libraries(dv-all PRIVATE DVVerify DVSimulator)
