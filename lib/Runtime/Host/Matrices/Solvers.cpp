@@ -14,6 +14,9 @@ template <typename Solver>
 static void forEachMatrix(Call &call, std::initializer_list<Shape> resultShapes,
                           Solver &&solve) {
   int64_t count = addBatchedResults(call, resultShapes);
+  // Eigen's solvers take the address of the first element.
+  if (call.results[0].size() == 0)
+    return;
   for (int64_t i = 0; i < count; ++i) {
     if (isComplex(call.input(0).getDType()))
       solve(readMatrix<Complex>(call.input(0), i), i);
@@ -112,8 +115,6 @@ static void factorLu(Call &call) {
   Shape shape = getMatrixShape(call.input(0));
   forEachMatrix(call, {shape, {shape[0]}},
                 [&]<typename T>(const Matrix<T> &a, int64_t i) {
-                  if (a.size() == 0)
-                    return;
                   Eigen::PartialPivLU<Matrix<T>> factors(a);
                   checkPivots(factors.matrixLU());
                   writeMatrix<T>(factors.matrixLU(), call.results[0], i);
