@@ -11,6 +11,20 @@ func.func @f(%x: tensor<f32>, %i: tensor<i32>) {
 }
 
 // -----
+// The first release imported a newer TensorFlow's attributes as options.
+func.func @f(%x: tensor<f32>) {
+  %y = graph.op "XlaCallModule"(%x) {use_shardy_partitioner = false} : (tensor<f32>) -> tensor<f32>
+  return
+}
+
+// -----
+func.func @f(%x: tensor<f32>) {
+  // expected-error @below {{Neg has no attribute 'use_shardy_partitioner'}}
+  %y = graph.op "Neg"(%x) {use_shardy_partitioner = false} : (tensor<f32>) -> tensor<f32>
+  return
+}
+
+// -----
 func.func @f(%x: tensor<2x2xf32>) {
   // expected-error @below {{MatMul has no attribute 'transpos_a'; it has transpose_a, transpose_b,}}
   %y = graph.op "MatMul"(%x, %x) {transpos_a = true} : (tensor<2x2xf32>, tensor<2x2xf32>) -> tensor<2x2xf32>

@@ -158,9 +158,29 @@ static LogicalResult verifyCount(graph::NodeOp node, StringRef noun,
   return error << ' ' << noun << ", not " << count;
 }
 
+/// Whether a TensorFlow from 2.20 to 2.22 added this attribute to the op. IR
+/// from the first release has those among the options, and not in
+/// `dv.newer_options`, and as text it has no version to be upgraded by.
+static bool isLaterAddition(StringRef kind, StringRef name) {
+  if (kind == "BatchFunction")
+    return llvm::is_contained<StringRef>(
+        {"enable_batching_task_lazy_cancellation",
+         "enable_priority_aware_batch_scheduler",
+         "enable_priority_aware_batch_scheduler_resplit",
+         "num_warmup_batch_threads", "per_criticality_batch_timeout_micros"},
+        name);
+  if (kind == "TensorListGetItem")
+    return name == "Tshape";
+  if (kind == "XlaCallModule")
+    return name == "use_shardy_partitioner";
+  if (kind.starts_with("XlaSparseDenseMatmul"))
+    return name == "num_sparsecores_per_device" || name == "T";
+  return false;
+}
+
 static LogicalResult verifyAttributeName(graph::NodeOp node,
                                          const Schema &schema, StringRef name) {
-  if (schema.allowsAttribute(name))
+  if (schema.allowsAttribute(name) || isLaterAddition(node.getKind(), name))
     return success();
   InFlightDiagnostic error = node.emitOpError();
   error << node.getKind() << " has no attribute '" << name << "'";
