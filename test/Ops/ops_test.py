@@ -37,3 +37,17 @@ def test_every_rule_has_a_case():
     # These read assets, and test/Models/assets_test.py holds them against TensorFlow.
     tested |= {"InitializeTableFromTextFileV2", "ReadFile"}
     assert set(tool("dv-list-ops").stdout.split()) - tested == set()
+
+
+def test_row_ids_out_of_order_are_refused(tmp_path):
+    """TensorFlow is no judge here: it answers, with values in the wrong rows."""
+    item = harness.case(
+        "RaggedTensorToTensor",
+        shape=-1,
+        values=harness.i32([1, 2, 3]),
+        default_value=0,
+        row_partition_tensors=[harness.i32(3), harness.i32([1, 0, 1])],
+        row_partition_types=["FIRST_DIM_SIZE", "VALUE_ROWIDS"],
+    )
+    _, requests, _ = harness.save([item], tmp_path / "model")
+    assert "ascending order" in answer(tmp_path / "model", requests[:1])[0]["error"]

@@ -124,15 +124,27 @@ static std::string showBlock(const Tensor &tensor, int64_t edge, int64_t axis,
       inner == 0 ? " " : std::string(inner, '\n') + std::string(axis + 1, ' ');
   std::string text = "[";
   for (int64_t i = 0; i < extent; ++i) {
-    text += i == 0 ? "" : gap;
     if (i == edge && extent - edge > edge) {
-      text += "...";
+      text += gap + "...";
       i = extent - edge - 1;
-    } else {
-      text += showBlock(tensor, edge, axis + 1, offset * extent + i);
+      continue;
     }
+    if (i > 0)
+      text += gap;
+    text += showBlock(tensor, edge, axis + 1, offset * extent + i);
   }
   return text + "]";
+}
+
+static std::string showTensor(const Tensor &tensor, int64_t edge) {
+  if (edge < 0 || edge > tensor.size())
+    edge = tensor.size();
+  // TensorFlow prints nothing at all for no booleans.
+  if (edge == 0 && tensor.getDType() == DType::Bool)
+    return "";
+  if (edge == 0 && tensor.getRank() == 0)
+    return "...";
+  return showBlock(tensor, edge, 0, 0);
 }
 
 static void format(Call &call) {
@@ -145,12 +157,7 @@ static void format(Call &call) {
     size_t hole = pattern.find(placeholder, start);
     if (hole == std::string::npos)
       fail("the template has fewer placeholders than there are inputs");
-    text += pattern.substr(start, hole - start);
-    // TensorFlow prints nothing at all for no booleans.
-    if (tensor.size() != 0)
-      text += showBlock(tensor, edge, 0, 0);
-    else if (tensor.getDType() != DType::Bool)
-      text += "[]";
+    text += pattern.substr(start, hole - start) + showTensor(tensor, edge);
     start = hole + placeholder.size();
   }
   call.addStrings({text + pattern.substr(start)}, Shape());

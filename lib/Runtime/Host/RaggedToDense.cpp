@@ -36,6 +36,8 @@ static Partition readPartition(const std::string &kind, const Tensor &tensor,
   partition.rows.reserve(maxItems);
   partition.columns.reserve(maxItems);
   if (kind == "VALUE_ROWIDS") {
+    if (!std::ranges::is_sorted(values))
+      fail("the row ids must be in ascending order");
     for (int64_t row : values)
       partition.append(row);
     return partition;

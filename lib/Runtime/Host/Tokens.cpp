@@ -156,6 +156,9 @@ static void makeNGrams(Call &call) {
   std::span<std::string> tokens = call.input(0, 1).strings();
   Shape splits = readSplits(call.input(1, 1), std::ssize(tokens)),
         newSplits = {0};
+  if (splits.back() != std::ssize(tokens))
+    fail("the row splits end at ", splits.back(), ", but there are ",
+         tokens.size(), " strings");
   auto separator = call.get<std::string>("separator");
   auto padWidth = call.get<int64_t>("pad_width");
   auto widths = call.get<Shape>("ngram_widths");

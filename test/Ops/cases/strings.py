@@ -124,6 +124,17 @@ def more_strings():
             pad_width=-1,
             preserve_short_sequences=False,
         )
+    yield failing(
+        "StringNGrams",
+        data=text([b"a", b"b", b"c"]),
+        data_splits=i64([0, 2]),
+        separator=" ",
+        ngram_widths=[1],
+        left_pad="",
+        right_pad="",
+        pad_width=0,
+        preserve_short_sequences=False,
+    )
     for pad in [False, True]:
         yield case("EncodeBase64", input=text([b"", b"a", b"\xfb\xff", b"abc"]), pad=pad)
     yield case("DecodeBase64", input=text([b"", b"YQ", b"-_8=", b"YWJj"]))
@@ -136,6 +147,9 @@ def printing():
     tensors += [normal(2, dtype="float64"), f32([]), f32([0.1, 1e-9, 3]), sample("uint8", 2)]
     for tensor in tensors:
         yield case("StringFormat", inputs=[tensor], template="<{}>", placeholder="{}", summarize=2)
+    for tensor in [i32(1), i32([1, 2]), normal(2, 3), sample("bool", 2), sample("bool")]:
+        yield case("StringFormat", inputs=[tensor], summarize=0)
+    yield case("StringFormat", inputs=[normal(2, 0)])
     yield case("StringFormat", inputs=[i32(1), normal(9)], template="%s and %s", summarize=-1)
     yield case("Print", input=normal(2), data=[i32(3)], first_n=0)
     yield case("PrintV2", input=text(b""), end="")
