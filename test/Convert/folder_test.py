@@ -132,6 +132,16 @@ def test_links_that_cannot_be_carried(target, tmp_path):
     assert not (tmp_path / "clean").exists()
 
 
+def test_folders_that_link_to_each_other(tmp_path):
+    model = tmp_path / "model"
+    tf.saved_model.save(tf.Module(), model, signature(x=tf.float32)(lambda x: -x))
+    for name, other in ["ab", "ba"]:
+        (model / "assets" / name).mkdir()
+        (model / "assets" / name / "link").symlink_to(f"../{other}")
+    error = dv("convert", model, "-o", tmp_path / "clean", status=(1,)).stderr
+    assert "link/link' links to a folder that holds it" in error
+
+
 def test_text_with_assets_spelled_out(tmp_path):
     (tmp_path / "note.txt").write_text("hello")
     with v1.Session(graph=tf.Graph()) as session:

@@ -84,6 +84,15 @@ static llvm::Error copyFile(const fs::path &from, const fs::path &to) {
   });
 }
 
+/// Whether `path` leads, through links, back to a folder that it went through.
+static bool isCycle(const fs::path &path) {
+  for (fs::path above = path.parent_path(); above.has_relative_path();
+       above = above.parent_path())
+    if (fs::equivalent(above, path))
+      return true;
+  return false;
+}
+
 static llvm::Error copyTree(const format::LoadedModel &source,
                             const fs::path &from, const fs::path &to) {
   if (!source.owns(from))
@@ -93,7 +102,7 @@ static llvm::Error copyTree(const format::LoadedModel &source,
     return copyFile(from, to);
   if (!fs::is_directory(from))
     return llvm::Error::success();
-  if (fs::is_symlink(from) && format::isWithin(from.parent_path(), from))
+  if (isCycle(from))
     rt::fail("'", from.string(), "' links to a folder that holds it");
   fs::create_directories(to);
   for (const fs::directory_entry &entry : fs::directory_iterator(from))
