@@ -1,4 +1,7 @@
-"""Files that earlier versions wrote still open. Add to `stored`, and never change what is there."""
+"""Files that a release wrote still open. Add to `stored`, and never change what is there.
+
+A folder's name starts with the number of the release. One with a saved state goes on from that.
+"""
 
 import platform
 from pathlib import Path
@@ -21,4 +24,6 @@ def test_it_gives_the_same_answers(path):
         parse_lines(path.with_name(f"{name}.jsonl").read_text())
         for name in ("requests", "expected")
     )
-    assert_answers(answer(path, requests), expected)
+    state = path.with_name("state")
+    flags = [f"--load-state={state}"] if state.exists() else []
+    assert_answers(answer(path, requests, *flags), expected)
