@@ -29,6 +29,21 @@ sys.path.append(str(DATA / "make"))
 needs_cuda = pytest.mark.skipif(not HAS_CUDA, reason="built without the CUDA Toolkit")
 needs_server = pytest.mark.skipif(not HAS_SERVER, reason="built without DV_BUILD_SERVER")
 TARGETS = ["reference", "cpu", pytest.param("cuda-sim", marks=needs_cuda)]
+CPU_FLAGS = {
+    "sse2": "sse2",
+    "avx2": "avx2",
+    "avx2-vnni": "avx_vnni",
+    "avx512": "avx512vl",
+    "avx512-vnni": "avx512_vnni",
+    "neon": "asimd",
+    "neon-dotprod": "asimddp",
+}
+# The values of --cpu whose code this processor runs.
+CPUS = [
+    name for name, flag in CPU_FLAGS.items() if flag in Path("/proc/cpuinfo").read_text().split()
+]
+# Dot products change nothing for a model in floats.
+FLOAT_CPUS = [name for name in CPUS if "-" not in name]
 TOLERANCE = {"rtol": 1e-4, "atol": 1e-5}
 
 

@@ -3,12 +3,11 @@
 import json
 import re
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 import tensorflow as tf
-from support import TARGETS, compile_ir, dv
+from support import FLOAT_CPUS, TARGETS, compile_ir, dv
 
 RANDOM = np.random.default_rng(0)
 # For each instruction set, any multiplication, and one of whole vectors.
@@ -19,9 +18,6 @@ MULTIPLICATIONS = {
     "neon": (r"\bf(mla|mul|madd)", r"fmla\s+v\d+\.(4s|2d)"),
 }
 SPILL = r"%[xyz]mm.*\(%rsp\)|\(%rsp\).*%[xyz]mm|\b[qd]\d+, \[sp"
-NEEDED_FLAGS = {"sse2": "sse2", "avx2": "avx2", "avx512": "avx512vl"}
-FLAGS = Path("/proc/cpuinfo").read_text().split()
-RUNNABLE = [name for name, flag in NEEDED_FLAGS.items() if flag in FLAGS]
 
 
 def write_products(folder, element, widths):
@@ -135,7 +131,7 @@ def draw_normal_floats():
     return np.concatenate([x[np.abs(x) >= 2e-38], others])
 
 
-@pytest.mark.parametrize("cpu", RUNNABLE)
+@pytest.mark.parametrize("cpu", FLOAT_CPUS)
 @pytest.mark.parametrize("function", ["sin", "cos", "tan", "log1p", "expm1"])
 def test_formulas_hold_for_every_size(function, cpu, tmp_path):
     x = draw_normal_floats()
@@ -146,7 +142,7 @@ def test_formulas_hold_for_every_size(function, cpu, tmp_path):
     assert (np.signbit(got) == np.signbit(want))[x == 0].all()
 
 
-@pytest.mark.parametrize("cpu", RUNNABLE)
+@pytest.mark.parametrize("cpu", FLOAT_CPUS)
 def test_float16_conversions_are_exact(cpu, tmp_path):
     halves = np.arange(2**16, dtype="u2").view("f2")
     wide = compile_map(tmp_path, "cpu", "cast", "f16", "f32", f"--cpu={cpu}")(halves)

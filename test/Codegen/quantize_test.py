@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 import tensorflow as tf
-from support import answer, dv, tool
+from support import CPUS, answer, dv, tool
 
 RANDOM = np.random.default_rng(0)
 
@@ -111,6 +111,16 @@ def test_each_type_of_activations_gives_the_evaluators_sums(layers, inputs, tmp_
             np.testing.assert_allclose(a["outputs"]["padded"], b["padded"], 1e-5, 1e-5)
             # A rounding error before it may move an activation by one level.
             np.testing.assert_allclose(a["outputs"]["dense"], b["dense"], atol=0.01)
+
+
+@pytest.mark.parametrize("cpu", CPUS[1:])
+def test_every_instruction_set_gives_the_same_sums(layers, cpu):
+    layers.compile(*layers.calibrated, f"--cpu={CPUS[0]}")
+    wanted = layers.answer()
+    layers.compile(*layers.calibrated, f"--cpu={cpu}")
+    for a, b in zip(layers.answer(), wanted, strict=True):
+        np.testing.assert_allclose(a["padded"], b["padded"], 1e-5, 1e-5)
+        np.testing.assert_allclose(a["dense"], b["dense"], atol=0.01)
 
 
 def test_a_few_large_channels_leave_the_others_their_precision(tmp_path):

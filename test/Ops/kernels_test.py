@@ -1,13 +1,11 @@
 """Shapes large enough to reach each way in which the CPU's kernels divide their work."""
 
-import platform
-
 import harness
 import numpy as np
 import pytest
 import tensorflow as tf
 from harness import Constant, case, normal
-from support import answer, assert_answers, dv
+from support import FLOAT_CPUS, answer, assert_answers, dv
 
 
 def weights(*shape):
@@ -53,12 +51,12 @@ def saved(tmp_path_factory):
     return folder, *harness.save(list(make_cases()), folder)
 
 
-@pytest.mark.parametrize("flags", [["--threads=1"], ["--threads=3"], ["--cpu=sse2"]], ids=str)
-def test_answers(saved, flags):
-    if "--cpu=sse2" in flags and platform.machine() != "x86_64":
-        pytest.skip("needs an x86 processor")
+@pytest.mark.parametrize(
+    "flag", ["--threads=1", "--threads=3", *(f"--cpu={x}" for x in FLOAT_CPUS)]
+)
+def test_answers(saved, flag):
     model, labels, requests, expected = saved
-    assert_answers(answer(model, requests, *flags), expected, labels)
+    assert_answers(answer(model, requests, flag), expected, labels)
 
 
 @pytest.mark.parametrize(("name", "machine"), [("avx512", 62), ("neon", 183)])
