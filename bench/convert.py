@@ -38,8 +38,6 @@ def compare_first_answers(original: Path, converted: Path, threads: int) -> list
     """The converted model's time and peak memory in TensorFlow, over the original's."""
     if original.name == TOO_DEEP:
         return ["", ""]
-    with (original / "requests.jsonl").open() as requests:
-        (original / "first.jsonl").write_text(requests.readline())
     shutil.copy(original / "first.jsonl", converted)
     before, after = (
         measure(*get_peer_command("first-answer", case, threads)) for case in (original, converted)

@@ -41,8 +41,6 @@ def main() -> None:
     for name in arguments.models:
         case = make_case(arguments.keep, name)
         compiled, first, stages = case / "simulated.dvm", case / "first.jsonl", case / "stages"
-        with (case / "requests.jsonl").open() as requests:
-            first.write_text(requests.readline())
         run(DV, "compile", case / "model", "--target=cuda-sim", "-o", compiled, f"--dump={stages}")
         settings = json.loads((case / "case.json").read_text())
         answers = run(DV, "run", compiled, f"--requests={first}")

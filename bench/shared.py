@@ -75,9 +75,12 @@ def measure_thrice(*command: str | Path) -> tuple[float, int]:
 
 
 def make_case(folder: Path, name: str) -> Path:
+    """The case's folder, in which first.jsonl has the first request alone."""
     case = folder.resolve() / name
     if not (case / "case.json").exists():
         run(sys.executable, MAKERS / "large.py", "--out", case.parent, name)
+    with (case / "requests.jsonl").open() as requests:
+        (case / "first.jsonl").write_text(requests.readline())
     return case
 
 

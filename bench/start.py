@@ -33,8 +33,6 @@ def main() -> None:
     for name in arguments.models:
         case = make_case(arguments.keep, name)
         compiled, first = case / "model.dvm", case / "first.jsonl"
-        with (case / "requests.jsonl").open() as requests:
-            first.write_text(requests.readline())
         compiling, _ = measure_thrice(DV, "compile", case / "model", "-o", compiled)
         starting, peak = measure_thrice(
             DV, "run", compiled, f"--requests={first}", f"--threads={arguments.threads}"

@@ -12,6 +12,7 @@ import numpy as np
 from shared import DV, print_header, print_row, run
 
 ROWS, DEPTH, WIDTHS = 192, 128, range(32, 513, 8)
+ROUNDS = 5
 NEEDED_FLAGS = {"sse2": "sse2", "avx2": "avx2", "avx512": "avx512vl", "neon": "asimd"}
 
 
@@ -35,15 +36,18 @@ def write_model(path: Path) -> None:
 
 
 def measure_rates(folder: Path, cpu: str) -> dict[str, float]:
-    """GFLOP/s by the node's name, which has the width."""
+    """The best GFLOP/s of a few rounds, by the node's name, which has the width."""
     run(DV, "compile", folder / "m.mlir", f"--cpu={cpu}", "-o", folder / "m.dvm")
     requests = f"--requests={folder / 'request.jsonl'}"
-    [profile] = run(DV, "bench", folder / "m.dvm", requests, "--threads=1", "--profile", "--json")
-    return {
-        step["nodes"]: step["flops"] / step["ms"] / 1e6
-        for step in profile["steps"]
-        if step["flops"]
-    }
+    command = DV, "bench", folder / "m.dvm", requests, "--threads=1", "--profile", "--json"
+    rates: dict[str, float] = {}
+    for _ in range(ROUNDS):
+        [profile] = run(*command)
+        for step in profile["steps"]:
+            if step["flops"]:
+                rate = step["flops"] / step["ms"] / 1e6
+                rates[step["nodes"]] = max(rate, rates.get(step["nodes"], 0))
+    return rates
 
 
 def main() -> None:
