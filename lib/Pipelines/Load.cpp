@@ -54,14 +54,17 @@ static bool isPlainStableHlo(llvm::MemoryBufferRef file) {
 static std::string
 findBytecodeProblem(MLIRContext &context,
                     const std::shared_ptr<llvm::SourceMgr> &sources) {
-  return rehearse([&]() -> std::string {
+  auto parse = [&]() -> std::string {
     std::string problem = "it is not a module";
     ScopedDiagnosticHandler handler(
         &context, [&](Diagnostic &found) { problem = found.str(); });
     // The verifier may want threads, which a forked child lacks.
     ParserConfig config(&context, /*verifyAfterParse=*/false);
     return parseSourceFile<ModuleOp>(sources, config) ? "" : problem;
-  });
+  };
+  return rehearse(
+      parse,
+      sources->getMemoryBuffer(sources->getMainFileID())->getBufferSize());
 }
 
 OwningOpRef<ModuleOp> dv::loadModel(MLIRContext &context,

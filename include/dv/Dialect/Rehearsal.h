@@ -1,5 +1,5 @@
 // Tries work in a child process, where a fault harms nothing. MLIR's reader can
-// write to freed memory, or loop, on damaged bytecode.
+// write to freed memory, loop, or take all memory on damaged bytecode.
 
 #ifndef DV_DIALECT_REHEARSAL_H
 #define DV_DIALECT_REHEARSAL_H
@@ -10,9 +10,10 @@
 
 namespace dv {
 
-/// `work` gives its problem, or nothing. So does this, and a crash or taking
-/// over `mostSeconds` is a problem. A sound gigabyte reads in a few seconds.
-std::string rehearse(llvm::function_ref<std::string()> work,
+/// `work` reads `inputBytes`, and gives its problem or nothing. So does this,
+/// and it is a problem to crash, to take more memory than such an input can
+/// need, or to take over `mostSeconds`. A sound gigabyte takes a few seconds.
+std::string rehearse(llvm::function_ref<std::string()> work, size_t inputBytes,
                      unsigned mostSeconds = 20);
 
 } // namespace dv

@@ -385,7 +385,7 @@ llvm::Expected<vhlo::Source> vhlo::Source::read(StringRef bytes) {
     return findUnknownOp(*source.module);
   };
   if (isBinary)
-    problem = rehearse(parse);
+    problem = rehearse(parse, bytes.size());
   if (problem.empty())
     problem = parse();
   if (problem.empty())
